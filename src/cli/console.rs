@@ -1,0 +1,124 @@
+//! All that the command line prints: redacted, and never a command to a terminal or to Actions.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::env::Env;
+use crate::error::Error;
+use crate::finding::{Finding, Severity};
+use crate::secret::{Redactor, Vault};
+
+/// Cheap to clone. A closed pipe is no error: the reader has had enough.
+#[derive(Clone)]
+pub struct Console {
+    env: Arc<Env>,
+    repository: Option<Arc<Path>>,
+    redactor: Arc<OnceLock<Redactor>>,
+    in_actions: bool,
+    pub colour: bool,
+}
+
+impl Console {
+    pub fn new(env: &Env, repository: Option<&Path>) -> Self {
+        Self {
+            env: Arc::new(env.clone()),
+            repository: repository.map(Into::into),
+            redactor: Arc::default(),
+            in_actions: env.get("GITHUB_ACTIONS").is_some(),
+            colour: std::io::stderr().is_terminal() && env.get("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
+        }
+    }
+
+    /// For what does not come from a run, which redacts all that it gives.
+    fn redactor(&self) -> &Redactor {
+        self.redactor.get_or_init(|| {
+            let config = self.repository.as_deref().and_then(|path| Config::load(path).ok()).unwrap_or_default();
+            Redactor::new(&Vault::collect(&self.env, config.secret_names()))
+        })
+    }
+
+    /// A line on stdout.
+    pub fn say(&self, text: &str) {
+        let _ = writeln!(std::io::stdout(), "{}", self.inert(&self.redactor().text(text)));
+    }
+
+    /// A line on stderr.
+    pub fn note(&self, text: &str) {
+        let _ = writeln!(std::io::stderr(), "{}", self.inert(&self.redactor().text(text)));
+    }
+
+    /// One line of JSON on stdout.
+    pub fn json(&self, value: &impl Serialize) {
+        let mut value = serde_json::to_value(value).expect("reports have string keys");
+        self.redactor().json(&mut value);
+        // JSON escapes control characters itself, and starts no line with `::`.
+        let _ = writeln!(std::io::stdout(), "{}", value.to_string().replace("##[", "##\\u005b"));
+    }
+
+    /// A run's output: its very bytes, unless a terminal or Actions would act on them.
+    pub fn output(&self, bytes: &[u8]) {
+        let mut stdout = std::io::stdout();
+        let _ = if self.in_actions || stdout.is_terminal() {
+            stdout.write_all(self.inert(&String::from_utf8_lossy(bytes)).as_bytes())
+        } else {
+            stdout.write_all(bytes)
+        };
+        let _ = stdout.flush();
+    }
+
+    pub fn error(&self, error: &Error, json: bool) {
+        error.findings.iter().for_each(|finding| self.finding(finding));
+        if json {
+            let reason = crate::record::reason(error);
+            self.json(&serde_json::json!({ "status": error.status, "reason": reason, "findings": error.findings }));
+        }
+    }
+
+    /// A finding on stderr, with the line that it points at.
+    pub fn finding(&self, finding: &Finding) {
+        let _ = std::io::stderr().write_all(self.render(finding, self.colour).as_bytes());
+    }
+
+    pub fn render(&self, finding: &Finding, colour: bool) -> String {
+        let clean = |text: &str| self.inert(&self.redactor().text(text));
+        let mut diagnostic = MietteDiagnostic::new(clean(&finding.message)).with_code(&finding.rule);
+        diagnostic.help = finding.fix.as_deref().map(clean);
+        diagnostic.severity = Some(match finding.severity {
+            Severity::High => miette::Severity::Error,
+            Severity::Medium => miette::Severity::Warning,
+            Severity::Low | Severity::Info => miette::Severity::Advice,
+        });
+        let report = match finding.span.as_ref().map(|span| (span, span.excerpt.as_deref().map(clean))) {
+            Some((span, Some(line))) if line.len() < 400 => {
+                let offset = |column: usize| line.char_indices().nth(column).map_or(line.len(), |(offset, _)| offset);
+                let (start, end) = (offset(span.column - 1), offset(span.column - 1 + span.length));
+                let above = "\n".repeat(span.line - 1);
+                let label = LabeledSpan::underline(above.len() + start..above.len() + end);
+                Report::new(diagnostic.with_label(label))
+                    .with_source_code(NamedSource::new(clean(&span.path), above + &line + "\n"))
+            }
+            Some((span, _)) => {
+                diagnostic.message =
+                    format!("{}:{}:{}: {}", clean(&span.path), span.line, span.column, diagnostic.message);
+                Report::new(diagnostic)
+            }
+            None => Report::new(diagnostic),
+        };
+        let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let handler =
+            GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_links(false).with_wrap_lines(false);
+        let mut text = String::new();
+        let _ = handler.render_report(&mut text, report.as_ref());
+        text.replacen("\n\n", "\n", 1)
+    }
+
+    /// `text` as plain text: no terminal escapes, and in Actions no workflow commands.
+    pub fn inert(&self, text: &str) -> String {
+        crate::text::inert(text, self.in_actions)
+    }
+}

@@ -1,0 +1,43 @@
+//! `skillgate exec`.
+
+use std::ffi::OsString;
+
+use super::Invocation;
+use super::progress::Progress;
+use crate::error::{Error, Result};
+use crate::permit::Choices;
+use crate::record::Interface;
+use crate::run::{self, Outcome, Request};
+
+/// Tells skillgate's own failure apart from the command's, as `env` and `timeout` do.
+pub const OWN_FAILURE: u8 = 125;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A skill's name, or the path of its folder or file
+    skill: String,
+    /// The value of ${var}
+    #[arg(long, allow_hyphen_values = true)]
+    var: Option<String>,
+    /// The program and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
+    let request = Request {
+        repository: invocation.repository.clone(),
+        policy: None,
+        skill: arguments.skill,
+        var: arguments.var,
+        dry_run: true,
+        choices: Choices::default(),
+        slot: None,
+        interface: Interface::Exec,
+        command: Some(arguments.command),
+    };
+    let progress = Progress::new(&invocation.console).only_exceptions().into_sink();
+    let Outcome { record, exit_code, .. } = super::block_on(run::run(request, &invocation.env, progress))?;
+    let own_failure = record.findings.iter().any(|finding| finding.rule != "exec.failed");
+    exit_code.filter(|_| !own_failure).ok_or(Error { status: record.status, findings: record.findings })
+}

@@ -1,0 +1,56 @@
+//! `skillgate run`.
+
+use super::Invocation;
+use super::progress::Progress;
+use crate::config::ModelName;
+use crate::error::Result;
+use crate::permit::Choices;
+use crate::record::Interface;
+use crate::run::{self, Request};
+use crate::skill::Engine;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A skill's name, or the path of its folder or file
+    skill: String,
+    /// The value of ${var}
+    #[arg(long, allow_hyphen_values = true)]
+    var: Option<String>,
+    /// Send reads, and only show effects and changes
+    #[arg(long)]
+    dry_run: bool,
+    /// agent, script or claude-code, in place of the skill's
+    #[arg(long)]
+    engine: Option<Engine>,
+    /// The model, as provider/name
+    #[arg(long)]
+    model: Option<ModelName>,
+    /// The schedule slot to claim, as `due` prints it
+    #[arg(long, value_name = "TIME")]
+    slot: Option<jiff::Timestamp>,
+}
+
+pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
+    let Arguments { skill, var, dry_run, engine, model, slot } = arguments;
+    let Invocation { repository, env, json, console } = invocation;
+    let request = Request {
+        repository: repository.clone(),
+        policy: None,
+        skill,
+        var,
+        dry_run,
+        choices: Choices { engine, model },
+        slot,
+        interface: Interface::Cli,
+        command: None,
+    };
+    let outcome = super::block_on(run::run(request, env, Progress::new(console).into_sink()))?;
+    if *json {
+        console.json(&outcome.record);
+    } else {
+        console.output(&outcome.output);
+    }
+    outcome.record.findings.iter().for_each(|finding| console.finding(finding));
+    Progress::new(console).summary(&outcome.record);
+    Ok(outcome.record.status.exit_code())
+}

@@ -1,0 +1,164 @@
+//! `skillgate.yml`: what the operator decides.
+
+mod limits;
+mod validate;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::finding::Span;
+use crate::pattern::{HostFacts, HostPattern, PathPattern};
+use crate::secret::{Binding, VariableName};
+use crate::skill::{Egress, Engine, Flag, Keys, List, Mode, Requirement, set_even_if_empty};
+use crate::text::Source;
+
+pub use limits::{Limits, LimitsEntry};
+pub use values::{Api, DataClass, Delivery, Duration, EffectKind, EffectRule, ModelName, Price, ProviderEntry, Size};
+
+pub const FILE: &str = "skillgate.yml";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    version: Option<u32>,
+    pub data_class: DataClass,
+    pub model: Option<ModelName>,
+    pub providers: BTreeMap<String, ProviderEntry>,
+    pub prices: BTreeMap<ModelName, Price>,
+    pub limits: LimitsEntry,
+    pub paths: Paths,
+    pub secrets: BTreeMap<VariableName, Binding>,
+    pub hosts: BTreeMap<HostPattern, HostFacts>,
+    /// How long after its slot a scheduled skill is still owed.
+    pub catch_up: Option<Duration>,
+    pub skills: BTreeMap<String, SkillEntry>,
+    /// Absent where the repository has no config.
+    #[serde(skip)]
+    pub source: Option<Source>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Paths {
+    pub protected: List<PathPattern>,
+    pub confidential: List<PathPattern>,
+    pub private: List<PathPattern>,
+    pub share: List<PathPattern>,
+}
+
+/// What the operator says of one skill. A key that is set replaces the skill's own.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct SkillEntry {
+    mode: Option<Mode>,
+    #[serde(deserialize_with = "set_even_if_empty")]
+    requires: Option<List<Requirement>>,
+    #[serde(deserialize_with = "set_even_if_empty")]
+    egress: Option<List<Egress>>,
+    #[serde(deserialize_with = "set_even_if_empty")]
+    write_paths: Option<List<PathPattern>>,
+    engine: Option<Engine>,
+    var: Option<String>,
+    schedule: Option<String>,
+    attest: Option<Flag>,
+    #[serde(deserialize_with = "set_even_if_empty")]
+    mcp: Option<List<String>>,
+    scorable: Option<Flag>,
+    #[serde(deserialize_with = "set_even_if_empty")]
+    allowed_tools: Option<List<String>>,
+    /// `false` keeps it off the schedule and the triggers. It can still be run by name.
+    pub enabled: Option<Flag>,
+    pub data_class: Option<DataClass>,
+    pub model: Option<ModelName>,
+    pub limits: LimitsEntry,
+    pub env: List<VariableName>,
+    pub deliver: Delivery,
+    pub proposes: List<PathPattern>,
+    pub effects: Vec<EffectRule>,
+}
+
+impl Config {
+    /// The defaults, where the repository has no config.
+    pub fn load(repository: &Path) -> Result<Self> {
+        // Policy that is silently passed over is worse than none.
+        if repository.join("skillgate.yaml").exists() {
+            return Err(
+                Error::invalid("config.wrong-name", "skillgate.yaml is not read").fix(format!("rename it to {FILE}"))
+            );
+        }
+        let file = repository.join(FILE);
+        if file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
+            return Ok(Self::default());
+        }
+        Self::parse(Source::read(&file, FILE)?)
+    }
+
+    pub fn parse(source: Source) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let config = crate::yaml::parse::<Self>(&source, &source.text, "config.invalid");
+        // A newer config has keys that this release lacks, and its version is the more useful thing to report.
+        let version = match &config {
+            Ok(config) => config.version,
+            Err(_) => yaml_serde::from_str::<Versioned>(&source.text).ok().map(|config| config.version),
+        };
+        if let Some(version) = version.filter(|version| *version != VERSION) {
+            return Err(Error::invalid(
+                "config.version",
+                format!("{FILE} has version {version}; this skillgate reads {VERSION}"),
+            )
+            .at(crate::yaml::locate(&source, &["version"]))
+            .fix(format!("upgrade skillgate, or write `version: {VERSION}`")));
+        }
+        let config = Self { source: Some(source), ..config? };
+        validate::validate(&config)?;
+        Ok(config)
+    }
+
+    /// Where the key at `path` is written.
+    pub fn locate(&self, path: &[&str]) -> Option<Span> {
+        crate::yaml::locate(self.source.as_ref()?, path)
+    }
+
+    pub fn entry(&self, skill: &str) -> SkillEntry {
+        self.skills.get(skill).cloned().unwrap_or_default()
+    }
+
+    /// The skill's keys, with the operator's in place of its own.
+    pub fn keys_for(&self, skill: &crate::skill::Skill) -> Keys {
+        self.entry(&skill.name).keys().or(skill.keys.clone())
+    }
+
+    /// Every variable that the config calls a secret.
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        let keys = self.providers.values().filter_map(|provider| provider.key.as_ref());
+        self.secrets.keys().chain(keys).map(|name| &**name)
+    }
+}
+
+impl SkillEntry {
+    pub fn keys(&self) -> Keys {
+        let Self {
+            mode,
+            requires,
+            egress,
+            write_paths,
+            engine,
+            var,
+            schedule,
+            attest,
+            mcp,
+            scorable,
+            allowed_tools,
+            ..
+        } = self.clone();
+        Keys { mode, requires, egress, write_paths, engine, var, schedule, attest, mcp, scorable, allowed_tools }
+    }
+}

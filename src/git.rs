@@ -1,0 +1,41 @@
+//! The runner's own git: a small environment, and no hooks.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use crate::env::Env;
+use crate::error::{Context, Error, Result};
+
+/// What git needs to find the user's settings. No secret is among them.
+const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];
+
+/// A git command in `dir`, which must never be a stage that a skill has touched.
+pub fn command(env: &Env, dir: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut git = Command::new("git");
+    git.env_clear().envs(env.pick(INHERITED)).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
+    git.current_dir(dir).args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
+    git
+}
+
+/// Runs a command to its end, and gives its standard output. A failure carries git's own words.
+pub fn output(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
+    let mut child = git.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("cannot run git")?;
+    let pipe = child.stdin.take();
+    let ended = std::thread::scope(|threads| {
+        // If git stops reading early, its status says why.
+        pipe.map(|mut pipe| threads.spawn(move || pipe.write_all(input)));
+        child.wait_with_output().context("cannot wait for git")
+    })?;
+    if ended.status.success() {
+        return Ok(ended.stdout);
+    }
+    Err(Error::failed("git.failed", format!("git failed: {}", String::from_utf8_lossy(&ended.stderr).trim())))
+}
+
+/// The same, for a command that prints one line.
+pub fn line(git: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output(git, b"")?).trim().to_owned())
+}

@@ -1,0 +1,16 @@
+//! Where things are, as seen from inside the sandbox.
+
+/// The stage, and the working folder of every command.
+pub const WORKSPACE: &str = "/workspace";
+/// A copy of the skill's folder, where that lies outside the stage.
+pub const SKILL: &str = "/skillgate/skill";
+/// First on `PATH`. It holds a link to this binary for each of `HELPERS`.
+pub const BIN: &str = "/skillgate/bin";
+/// Also linked at the top of the stage, since skills call them as `./NAME`.
+pub const HELPERS: &[&str] = &["secretcurl"];
+/// The run's certificate authority. It is mounted as the system's bundle too.
+pub const TRUST_FILE: &str = "/skillgate/ca.pem";
+/// The event that triggered the run, where there is one.
+pub const EVENT_FILE: &str = "/skillgate/event.json";
+/// The broker, on the sandbox's own loopback.
+pub const PROXY_PORT: u16 = 3128;

@@ -1,0 +1,48 @@
+//! Runs agent skills unattended. `docs/architecture.md` is the map: each group of modules uses only those above it.
+
+#![allow(dead_code, unused_imports, unused_variables)]
+
+mod env;
+mod error;
+mod event;
+mod finding;
+mod git;
+mod pattern;
+mod secret;
+mod text;
+mod yaml;
+
+mod config;
+mod shell;
+mod skill;
+
+mod permit;
+
+mod guest;
+mod http;
+mod scope;
+
+mod broker;
+mod changes;
+mod github;
+mod model;
+mod sandbox;
+mod stage;
+mod state;
+
+mod attest;
+mod deliver;
+mod effects;
+mod engine;
+mod fleet;
+mod record;
+mod schedule;
+mod tools;
+
+mod run;
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    guest::run_if_called().unwrap_or_else(cli::main)
+}

@@ -1,0 +1,99 @@
+//! Which files a rule speaks of.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobBuilder, GlobSet};
+use serde::{Deserialize, Serialize};
+
+/// A glob from the top of the repository. `*` stays inside a folder, `**` crosses folders, and a match on a folder
+/// covers all that is in it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PathPattern(String);
+
+impl PathPattern {
+    /// The pattern that matches `path` and nothing beside it.
+    pub fn literal(path: &str) -> Self {
+        Self(globset::escape(path))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    fn glob(&self, any_case: bool) -> Result<Glob, globset::Error> {
+        let folded = if any_case { self.0.to_lowercase() } else { self.0.clone() };
+        GlobBuilder::new(&folded).literal_separator(true).backslash_escape(false).build()
+    }
+}
+
+impl FromStr for PathPattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if text.is_empty() || parts.contains(&"..") || text.contains('\\') || text.starts_with('!') {
+            return Err(format!(
+                "`{text}` is not a path in the repository: write it like docs/**, without .., \\ or !"
+            ));
+        }
+        let pattern = Self(if parts.is_empty() { "**".to_owned() } else { parts.join("/") });
+        pattern.glob(false).and(pattern.glob(true)).map_err(|error| error.to_string())?;
+        Ok(pattern)
+    }
+}
+
+impl fmt::Display for PathPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+crate::serde_as_text!(PathPattern, "a path or glob");
+
+/// Patterns that are matched together. They are compiled at first use, which many runs never reach.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct PathSet {
+    patterns: Vec<PathPattern>,
+    #[serde(skip)]
+    compiled: [OnceLock<GlobSet>; 2],
+}
+
+impl PathSet {
+    pub fn patterns(&self) -> &[PathPattern] {
+        &self.patterns
+    }
+
+    /// For rules that allow: only the spelling that was written.
+    pub fn covers(&self, path: &Path) -> bool {
+        self.matches(path, false)
+    }
+
+    /// For rules that forbid: a checkout on another system would take any letter case for the same file.
+    pub fn covers_in_any_case(&self, path: &Path) -> bool {
+        !self.patterns.is_empty() && self.matches(Path::new(&path.to_string_lossy().to_lowercase()), true)
+    }
+
+    fn matches(&self, path: &Path, any_case: bool) -> bool {
+        let set = self.compiled[usize::from(any_case)].get_or_init(|| {
+            let globs = self.patterns.iter().map(|pattern| pattern.glob(any_case).expect("checked when parsed"));
+            GlobSet::new(globs).expect("valid globs make a valid set")
+        });
+        path.ancestors().take_while(|part| !part.as_os_str().is_empty()).any(|part| set.is_match(part))
+    }
+}
+
+impl FromIterator<PathPattern> for PathSet {
+    fn from_iter<I: IntoIterator<Item = PathPattern>>(patterns: I) -> Self {
+        Self { patterns: patterns.into_iter().collect(), compiled: Default::default() }
+    }
+}
+
+impl PartialEq for PathSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}

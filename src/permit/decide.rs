@@ -1,0 +1,155 @@
+//! The skill proposes and the config decides. Pure.
+
+use std::path::Path;
+
+use super::{PathRules, Permit, Tool, secrets};
+use crate::config::{Config, DataClass, Limits, ModelName, SkillEntry};
+use crate::error::{Error, Result};
+use crate::finding::{Finding, Severity};
+use crate::pattern::{HostPattern, PathPattern, PathSet};
+use crate::skill::{Egress, Engine, Instructions, List, Mode, Skill};
+
+const PROTECTED: &[&str] = &[
+    ".github",
+    ".skillgate",
+    "skills",
+    "action.yml",
+    "action.yaml",
+    ".mcp.json",
+    "skillgate.*",
+    "**/.git",
+    "**/.claude",
+    "**/.agents",
+    "**/CLAUDE.md",
+    "**/CLAUDE.local.md",
+    "**/AGENTS.md",
+];
+
+/// What the command line may choose. Neither widens what a run can do.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    pub engine: Option<Engine>,
+    pub model: Option<ModelName>,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub permit: Permit,
+    /// What the skill asked for and will not get.
+    pub findings: Vec<Finding>,
+}
+
+pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choices: &Choices) -> Result<Decision> {
+    let entry = config.entry(&skill.name);
+    let keys = config.keys_for(skill);
+    let mode = keys.mode.unwrap_or_default();
+    let data_class = entry.data_class.unwrap_or(config.data_class);
+    let mut findings = Vec::new();
+
+    let secrets = secrets::sort(skill, config, keys.requires.unwrap_or_default().0, &entry.env.0, &mut findings)?;
+    let mut egress = own_egress(skill, config, keys.egress.unwrap_or_default(), data_class, &mut findings)?;
+    egress.extend(secrets.values().flat_map(|secret| &secret.binding).flat_map(|binding| binding.hosts.clone()));
+    egress.sort();
+    egress.dedup();
+
+    let paths = path_rules(skill, config, &entry, instructions, mode, keys.write_paths, data_class);
+    let mut sources = instructions.files.iter().chain([&skill.source]);
+    if let Some(file) = sources.find(|file| paths.hides(Path::new(&file.path))) {
+        let message = format!("{} would instruct the model, but it is hidden from a {data_class} run", file.path);
+        return Err(Error::blocked("permit.hidden-instructions", message)
+            .fix("stop importing it, or raise the skill's `data-class`"));
+    }
+
+    let permit = Permit {
+        skill: skill.name.clone(),
+        mode,
+        engine: choices.engine.or(keys.engine).unwrap_or_default(),
+        data_class,
+        model: choices.model.clone().or(entry.model).or_else(|| config.model.clone()),
+        tools: tools(mode, keys.allowed_tools),
+        secrets,
+        env: entry.env.0,
+        egress,
+        hosts: config.hosts.clone(),
+        effects: entry.effects,
+        paths,
+        deliver: entry.deliver,
+        attest: keys.attest.is_some_and(|flag| flag.0),
+        limits: entry.limits.over(config.limits.over(Limits::default())),
+    };
+    Ok(Decision { permit, findings })
+}
+
+/// A host that a run may read can be told things in a URL, so the data class decides who may open every host.
+fn own_egress(
+    skill: &Skill,
+    config: &Config,
+    asked: List<Egress>,
+    class: DataClass,
+    findings: &mut Vec<Finding>,
+) -> Result<Vec<HostPattern>> {
+    let mut hosts: Vec<_> = asked.0.into_iter().flat_map(|egress| egress.0).collect();
+    if class == DataClass::Public || !hosts.iter().any(HostPattern::is_any) {
+        return Ok(hosts);
+    }
+    let by_operator = config.entry(&skill.name).keys().egress.is_some();
+    if by_operator && class == DataClass::Confidential {
+        return Err(Error::invalid("permit.open-egress", "`egress: \"*\"` is never allowed with confidential data")
+            .at(config.locate(&["skills", &skill.name, "egress"]))
+            .fix("name the hosts that the skill needs"));
+    }
+    if !by_operator {
+        hosts.retain(|host| !host.is_any());
+        let message = format!("a skill's own `egress: \"*\"` counts for public data only, and this run's is {class}");
+        let fix = "name the hosts; or, in skillgate.yml, set the skill's `data-class: public`, or its `egress` for private data";
+        findings
+            .push(Finding::new(Severity::Medium, "permit.open-egress", message).fix(fix).at(skill.locate("egress")));
+    }
+    Ok(hosts)
+}
+
+/// `allowed-tools` only narrows. `Bash(git:*)` counts as `Bash`: the sandbox, not a prefix, bounds a command.
+fn tools(mode: Mode, allowed: Option<List<String>>) -> Vec<Tool> {
+    let mut tools = vec![Tool::Bash, Tool::Read, Tool::Glob, Tool::Grep, Tool::WebFetch];
+    if mode == Mode::Write {
+        tools.extend([Tool::Write, Tool::Edit]);
+    }
+    if let Some(List(allowed)) = allowed {
+        let named: Vec<Tool> = allowed.iter().filter_map(|item| item.split('(').next()?.parse().ok()).collect();
+        tools.retain(|tool| named.contains(tool));
+    }
+    tools
+}
+
+fn path_rules(
+    skill: &Skill,
+    config: &Config,
+    entry: &SkillEntry,
+    instructions: &Instructions,
+    mode: Mode,
+    write_paths: Option<List<PathPattern>>,
+    class: DataClass,
+) -> PathRules {
+    let built_in = |pattern: &str| pattern.parse::<PathPattern>().expect("a valid pattern");
+    let classed = [(DataClass::Private, &config.paths.private), (DataClass::Confidential, &config.paths.confidential)];
+    let hidden = classed.into_iter().filter(|(of, _)| *of > class).flat_map(|(_, paths)| paths.0.clone());
+    let mut protected: Vec<_> =
+        PROTECTED.iter().copied().map(built_in).chain(config.paths.protected.0.clone()).collect();
+    protected
+        .extend(instructions.imports.iter().filter(|path| *path != "CLAUDE.md").map(|path| PathPattern::literal(path)));
+    // A skill that is given by path must not rewrite itself either.
+    let own_file = Path::new(&skill.source.path);
+    if own_file.is_relative() && !["skills", ".claude", ".agents"].iter().any(|folder| own_file.starts_with(folder)) {
+        let folder = own_file.parent().filter(|folder| folder.file_name().is_some()).unwrap_or(own_file);
+        protected.push(PathPattern::literal(&folder.to_string_lossy()));
+    }
+    let (write, proposes) = match mode {
+        Mode::ReadOnly => (PathSet::default(), PathSet::default()),
+        Mode::Write => (
+            write_paths.map_or_else(|| vec![built_in("**")], |paths| paths.0).into_iter().collect(),
+            entry.proposes.0.iter().cloned().collect(),
+        ),
+    };
+    let share = config.paths.share.0.iter().cloned().collect();
+    PathRules { hidden: hidden.collect(), share, protected: protected.into_iter().collect(), write, proposes }
+}

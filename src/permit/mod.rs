@@ -1,0 +1,69 @@
+//! All that one run may do. The tools, the mounts, the broker and the change check read this and nothing else.
+
+mod decide;
+mod paths;
+mod secrets;
+mod words;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::{DataClass, Delivery, EffectRule, Limits, ModelName};
+use crate::pattern::{HostFacts, HostPattern};
+use crate::secret::{Binding, VariableName};
+use crate::skill::{Engine, Mode};
+
+pub use decide::{Choices, Decision, decide};
+pub use paths::PathRules;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Permit {
+    pub skill: String,
+    pub mode: Mode,
+    pub engine: Engine,
+    pub data_class: DataClass,
+    /// Absent where the first provider that has a key will do.
+    pub model: Option<ModelName>,
+    pub tools: Vec<Tool>,
+    pub secrets: BTreeMap<VariableName, PermittedSecret>,
+    /// Variables that are passed in as they are.
+    pub env: Vec<VariableName>,
+    /// Every host that it may read: its own `egress`, and its secrets' hosts.
+    pub egress: Vec<HostPattern>,
+    /// The config's facts about hosts. `facts_about` adds the catalog's.
+    pub hosts: BTreeMap<HostPattern, HostFacts>,
+    pub effects: Vec<EffectRule>,
+    pub paths: PathRules,
+    pub deliver: Delivery,
+    pub attest: bool,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PermittedSecret {
+    pub optional: bool,
+    /// Absent where nobody says where it may go. Then it goes nowhere.
+    pub binding: Option<Binding>,
+}
+
+crate::words! {
+    Tool, "tool" {
+        Bash = "Bash", Read = "Read", Glob = "Glob", Grep = "Grep", WebFetch = "WebFetch", Write = "Write", Edit = "Edit",
+    }
+}
+
+impl Permit {
+    pub fn may_read(&self, host: &str, port: u16) -> bool {
+        self.egress.iter().any(|pattern| pattern.matches_endpoint(host, port))
+    }
+
+    /// Whether any request at all may go there: a read, or a listed effect.
+    pub fn may_reach(&self, host: &str, port: u16) -> bool {
+        self.may_read(host, port) || self.effects.iter().any(|effect| effect.request.host.matches_endpoint(host, port))
+    }
+
+    pub fn facts_about(&self, host: &str) -> HostFacts {
+        HostFacts::about(host, self.hosts.iter().chain(crate::secret::catalog::hosts()))
+    }
+}

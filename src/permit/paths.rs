@@ -1,0 +1,67 @@
+//! Which files a run sees, and which it may change.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Finding;
+use crate::pattern::PathSet;
+use crate::text::commas;
+
+/// Paths are relative to the top of the repository.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PathRules {
+    /// Above the run's data class. Files named like `.env` are hidden too.
+    pub hidden: PathSet,
+    /// Ignored by git, yet visible, read-only.
+    pub share: PathSet,
+    pub protected: PathSet,
+    /// Empty in read-only mode.
+    pub write: PathSet,
+    /// Protected, yet open to a pull request.
+    pub proposes: PathSet,
+}
+
+impl PathRules {
+    pub fn hides(&self, path: &Path) -> bool {
+        path.file_name().is_some_and(|name| holds_local_secrets(&name.to_string_lossy().to_lowercase()))
+            || self.hidden.covers_in_any_case(path)
+    }
+
+    /// Why the run may not add, change or delete `path`.
+    pub fn check_write(&self, path: &Path) -> Result<(), Finding> {
+        let shown = path.display();
+        if self.hides(path) {
+            return Err(Finding::high("change.hidden-path", format!("{shown} is hidden from this run"))
+                .fix("write another file: `.env` files and `paths` above the run's data class cannot be changed"));
+        }
+        if path.iter().any(|part| part.eq_ignore_ascii_case(".git")) || path.starts_with(".skillgate") {
+            return Err(Finding::high("change.protected-path", format!("{shown} is protected"))
+                .fix("write another file: nothing in .git or .skillgate can be changed"));
+        }
+        if self.proposes.covers(path) {
+            return Ok(());
+        }
+        if self.protected.covers_in_any_case(path) {
+            return Err(Finding::high("change.protected-path", format!("{shown} is protected"))
+                .fix("leave it as it is, or list it under `proposes` in skillgate.yml, with `deliver: pull-request`"));
+        }
+        if !self.write.covers(path) {
+            let owned = commas(self.write.patterns());
+            return Err(Finding::high(
+                "change.outside-write-paths",
+                format!("{shown} is outside `write-paths` ({owned})"),
+            )
+            .fix("write inside those paths, or add this one to `write-paths`"));
+        }
+        Ok(())
+    }
+}
+
+/// `.env`, `.env.production`, `prod.env` and `.envrc`, but not `.env.example` and its kin.
+fn holds_local_secrets(name: &str) -> bool {
+    let is_env = name == ".envrc"
+        || name.ends_with(".env")
+        || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start));
+    is_env && !name.split(['.', '-', '_']).any(|word| ["example", "sample", "template", "dist"].contains(&word))
+}

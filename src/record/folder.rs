@@ -1,0 +1,146 @@
+//! A run's folder, which only its owner can read.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::audit::AuditLog;
+use super::{AUDIT_FILE, OUTPUT_FILE, RECORD_FILE, Record, Tally};
+use crate::error::{Context, Error, Result, Status};
+use crate::event::Event;
+use crate::scope::Scope;
+use crate::text::sha256;
+
+/// Makes `.skillgate/PATH` in the repository. `.skillgate` ignores itself in git.
+pub fn private_folder(repository: &Path, path: &str) -> Result<PathBuf> {
+    let top = repository.join(".skillgate");
+    let folder = top.join(path);
+    // A checkout can hold a link there, which would send what we write somewhere else.
+    if let Some(link) = folder.ancestors().take_while(|part| *part != repository).find(|part| part.is_symlink()) {
+        return Err(Error::blocked("record.linked-folder", format!("{} is a link", link.display())).fix("remove it"));
+    }
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .context(format_args!("cannot make {}", folder.display()))?;
+    let ignore = top.join(".gitignore");
+    if !ignore.exists() {
+        write_private(&ignore, b"*\n")?;
+    }
+    Ok(folder)
+}
+
+/// Puts a whole file in place, or leaves the old one.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(bytes)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().context(format_args!("cannot write {}", path.display()))
+}
+
+/// Keeps a run's record, from its start to its end.
+pub struct Recorder {
+    scope: Arc<Scope>,
+    folder: PathBuf,
+    record: Record,
+    views: Arc<Mutex<Views>>,
+    lost: Arc<tokio::sync::Notify>,
+}
+
+struct Views {
+    /// Absent once the record is closed.
+    audit: Option<AuditLog>,
+    tally: Tally,
+    fault: Option<Error>,
+}
+
+impl Recorder {
+    /// Writes the start record, and from then on logs each event.
+    pub fn start(scope: Arc<Scope>, record: Record) -> Result<Self> {
+        let folder = private_folder(&scope.repository, &format!("runs/{}", scope.id))?;
+        let log = File::options().append(true).create_new(true).mode(0o600).open(folder.join(AUDIT_FILE));
+        let audit = Some(AuditLog::new(log.context("cannot start the audit log")?));
+        let views = Arc::new(Mutex::new(Views { audit, tally: Tally::default(), fault: None }));
+        let mut recorder = Self { scope, folder, record, views: views.clone(), lost: Arc::default() };
+        recorder.save()?;
+        let lost = recorder.lost.clone();
+        recorder.scope.events.subscribe(move |stamped| {
+            let mut views = views.lock().unwrap_or_else(PoisonError::into_inner);
+            views.tally.count(&stamped.event);
+            if let Some(Err(fault)) =
+                views.audit.as_mut().map(|log| log.append(stamped).context("cannot write the audit log"))
+            {
+                views.fault.get_or_insert(fault);
+                lost.notify_one();
+            }
+        });
+        let Scope { id, permit, dry_run, events, .. } = &*recorder.scope;
+        events.emit(Event::Started { run: id.clone(), skill: permit.skill.clone(), dry_run: *dry_run });
+        Ok(recorder)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn set_commit(&mut self, commit: Option<String>) {
+        self.record.commit = commit;
+    }
+
+    /// Resolves only if an event could not be logged: a run that is not audited must not go on.
+    pub async fn lost(&self) -> Error {
+        loop {
+            self.lost.notified().await;
+            if let Some(fault) = self.views.lock().unwrap_or_else(PoisonError::into_inner).fault.clone() {
+                return fault;
+            }
+        }
+    }
+
+    /// Writes the output, closes the audit log and writes the final record. `output` is already redacted.
+    pub fn finish(&mut self, ending: Result<()>, output: &[u8]) -> Result<()> {
+        self.record.output.sha256 = sha256(output);
+        let kept = write_private(&self.folder.join(OUTPUT_FILE), output);
+        let fault = self.views.lock().unwrap_or_else(PoisonError::into_inner).fault.take();
+        self.set_ending(ending.and(kept).and(fault.map_or(Ok(()), Err)));
+        self.scope.events.emit(Event::Finished { status: self.record.status, reason: self.record.reason.clone() });
+        let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
+        self.record.tally = std::mem::take(&mut views.tally);
+        self.record.audit = views.audit.take().map(|log| log.chain).unwrap_or_default();
+        drop(views);
+        self.record.finished_at = Some(jiff::Timestamp::now());
+        self.save()
+    }
+
+    /// For a step that needs the final record, and then fails.
+    pub fn overturn(&mut self, error: Error) -> Result<()> {
+        self.set_ending(Err(error));
+        self.save()
+    }
+
+    fn set_ending(&mut self, ending: Result<()>) {
+        let error = ending.err();
+        self.record.status = error.as_ref().map_or(Status::Ok, |error| error.status);
+        self.record.reason = error.as_ref().map(super::reason);
+        self.record.findings = error.map(|error| error.findings).unwrap_or_default();
+    }
+
+    fn save(&mut self) -> Result<()> {
+        let mut redacted = serde_json::to_value(&self.record).context("cannot encode the record")?;
+        self.scope.redactor.json(&mut redacted);
+        self.record =
+            serde_json::from_value(redacted).context("a secret equals a word of the record, so it is withheld")?;
+        let mut text = serde_json::to_vec_pretty(&self.record).context("cannot encode the record")?;
+        text.push(b'\n');
+        write_private(&self.folder.join(RECORD_FILE), &text)
+    }
+}

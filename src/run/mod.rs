@@ -1,0 +1,126 @@
+//! One run, top to bottom. It returns values and never prints.
+
+mod plan;
+mod stop;
+mod workspace;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::attest::Signer;
+use crate::deliver;
+use crate::env::Env;
+use crate::error::{Result, Status};
+use crate::event::{Event, Sink};
+use crate::fleet::Fleet;
+use crate::permit::Choices;
+use crate::record::{Interface, Record, Recorder};
+use crate::schedule::{self, Claim};
+use plan::Plan;
+use stop::Stop;
+use workspace::{Driver, Product, Workspace};
+
+pub struct Request {
+    /// Canonical.
+    pub repository: PathBuf,
+    /// Where the config, the skills and `CLAUDE.md` come from, where the repository's own are not to be trusted.
+    pub policy: Option<PathBuf>,
+    /// A name or a path.
+    pub skill: String,
+    pub var: Option<String>,
+    pub dry_run: bool,
+    pub choices: Choices,
+    pub slot: Option<jiff::Timestamp>,
+    pub interface: Interface,
+    /// A program to run in place of the engine.
+    pub command: Option<Vec<OsString>>,
+}
+
+/// All of it is redacted.
+pub struct Outcome {
+    pub record: Record,
+    pub output: Vec<u8>,
+    /// The status of `Request::command`, if it ran to its end.
+    pub exit_code: Option<u8>,
+    pub bundle: Option<PathBuf>,
+}
+
+/// What the steps leave for the ending, wherever they stop.
+#[derive(Default)]
+struct Leavings {
+    product: Product,
+    fleet: Option<Fleet>,
+    claim: Option<Claim>,
+    signer: Option<Signer>,
+}
+
+/// An error means that no run began, or that its record could not be kept. Every other ending is in the record.
+pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
+    let plan = Plan::load(&request, env)?;
+    let scope = &plan.scope;
+    let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
+    let mut stop = Stop::after(scope.permit.limits.timeout)?;
+    scope.events.subscribe(watcher);
+    let mut recorder = Recorder::start(scope.clone(), plan.start_record(&request))?;
+    plan.findings.iter().for_each(|finding| scope.events.emit(Event::Notice(finding.clone())));
+
+    let ending = steps(&plan, request.command, &mut stop, &mut recorder, &mut left).await;
+
+    let output = scope.redactor.bytes(&left.product.output);
+    let mut kept = recorder.finish(ending, &output);
+    let mut bundle = None;
+    if let Some(signer) = left.signer.filter(|_| kept.is_ok() && recorder.record().status == Status::Ok) {
+        match signer.sign(scope, recorder.folder()).await {
+            Ok(path) => bundle = Some(path),
+            Err(error) => kept = recorder.overturn(error),
+        }
+    }
+    let record = recorder.record().clone();
+    let mut notices =
+        schedule::finish(scope, left.claim, &record).await.err().map_or(Vec::new(), |error| error.findings);
+    if let Some(fleet) = &left.fleet {
+        let summary = record.reason.as_deref().unwrap_or("the run ended well");
+        notices.extend(fleet.postflight(scope, record.status, summary, recorder.folder()).await);
+    }
+    notices.into_iter().for_each(|notice| scope.events.emit(Event::Notice(notice)));
+    kept.map(|()| Outcome { record, output, exit_code: left.product.exit_code, bundle })
+}
+
+async fn steps(
+    plan: &Plan,
+    command: Option<Vec<OsString>>,
+    stop: &mut Stop,
+    recorder: &mut Recorder,
+    left: &mut Leavings,
+) -> Result<()> {
+    let scope = &plan.scope;
+    // Neither is cut short: a claim or a repair that is under way must be seen through.
+    left.claim = Claim::take(scope).await?;
+    plan.require_secrets()?;
+    let driver = Driver::choose(plan, command)?;
+    if let Some(fleet) = &mut left.fleet {
+        stop.guard(fleet.preflight(scope, &plan.var)).await?;
+    }
+    left.signer = stop.guard(Signer::prepare(scope)).await?;
+    deliver::prepare(scope).await?;
+
+    let workspace = stop.guard(Workspace::open(plan)).await?;
+    recorder.set_commit(workspace.stage.commit().map(str::to_owned));
+    let driven = stop
+        .guard(async {
+            tokio::select! {
+                biased;
+                error = recorder.lost() => Err(error),
+                result = workspace.drive(plan, &driver, &mut left.product) => result,
+            }
+        })
+        .await;
+    // An effect whose outcome is unknown matters more than why the engine stopped.
+    let ended = workspace.close().await.and(driven);
+
+    if ended.is_ok() {
+        return deliver::check_and_deliver(scope, &workspace.stage, recorder.folder()).await;
+    }
+    deliver::keep_undelivered(scope, &workspace.stage, recorder.folder());
+    ended
+}

@@ -1,0 +1,114 @@
+//! Reads what a run is made from, and decides its permit.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Request;
+use crate::config::Config;
+use crate::env::Env;
+use crate::error::{Error, Result, Status};
+use crate::event::Events;
+use crate::finding::Finding;
+use crate::github::Job;
+use crate::http::Http;
+use crate::permit::{self, Decision};
+use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
+use crate::scope::Scope;
+use crate::secret::{Redactor, Vault};
+use crate::skill::{Instructions, Skill, find};
+
+pub struct Plan {
+    pub scope: Arc<Scope>,
+    pub config: Config,
+    pub skill: Skill,
+    pub instructions: Instructions,
+    /// Redacted, since it goes into the sandbox.
+    pub var: String,
+    pub started_at: jiff::Timestamp,
+    /// What the operator should know about the skill and its permit.
+    pub findings: Vec<Finding>,
+}
+
+impl Plan {
+    pub fn load(request: &Request, env: &Env) -> Result<Self> {
+        let repository = &request.repository;
+        let policy = request.policy.as_ref().unwrap_or(repository);
+        let config = Config::load(policy)?;
+        let skill = Skill::load(policy, &find::one(policy, &request.skill)?)?;
+        let instructions = Instructions::load(policy)?;
+        let Decision { permit, findings } = permit::decide(&skill, &config, &instructions, &request.choices)?;
+
+        let vault = Vault::collect(env, config.secret_names().chain(permit.secrets.keys().map(|name| &**name)));
+        let redactor = Redactor::new(&vault);
+        let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
+        let started_at = jiff::Timestamp::now();
+        let scope = Arc::new(Scope {
+            id: format!("{}-{}", started_at.strftime("%Y%m%dT%H%M%S%3fZ"), crate::text::random_hex(4)),
+            repository: repository.clone(),
+            http: Http::new(env, &config.hosts),
+            events: Events::new(redactor.clone()),
+            permit,
+            dry_run: request.dry_run,
+            slot: request.slot,
+            env: env.clone(),
+            vault,
+            redactor,
+        });
+        let findings = skill.findings.iter().cloned().chain(findings).collect();
+        Ok(Self {
+            var: scope.redactor.text(&var).to_string(),
+            scope,
+            config,
+            skill,
+            instructions,
+            started_at,
+            findings,
+        })
+    }
+
+    /// Blocks a run that lacks a secret which it cannot do without.
+    pub fn require_secrets(&self) -> Result<()> {
+        let Scope { permit, vault, .. } = &*self.scope;
+        let missing = permit.secrets.iter().filter(|(name, secret)| !secret.optional && vault.get(name).is_none());
+        let findings: Vec<_> = missing
+            .map(|(name, _)| {
+                Finding::high("secret.missing", format!("{name} is required, and is unset or empty")).fix(format!(
+                    "set {name} in skillgate's environment, or write `{name}?` if the skill can do without"
+                ))
+            })
+            .collect();
+        if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Blocked, findings }) }
+    }
+
+    pub fn start_record(&self, request: &Request) -> Record {
+        let scope = &self.scope;
+        let run_dir = format!(".skillgate/runs/{}", scope.id);
+        let job = Job::of(&scope.env);
+        let event = job.as_ref().map_or("manual", |job| &job.event).to_owned();
+        Record {
+            schema: record::SCHEMA.to_owned(),
+            id: scope.id.clone(),
+            status: Status::Undecidable,
+            reason: Some("the run has not ended: it is under way, or it was killed".to_owned()),
+            findings: Vec::new(),
+            output: FileDigest { path: format!("{run_dir}/{}", record::OUTPUT_FILE), sha256: crate::text::sha256("") },
+            run_dir,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            profile: Profile::Workspace,
+            interface: request.interface,
+            dry_run: scope.dry_run,
+            started_at: self.started_at,
+            finished_at: None,
+            skill: SkillDigest { name: self.skill.name.clone(), file: (&self.skill.source).into() },
+            config: self.config.source.as_ref().map(Into::into),
+            instructions: self.instructions.files.iter().map(Into::into).collect(),
+            var: self.var.clone(),
+            permit: scope.permit.clone(),
+            limits: scope.permit.limits,
+            commit: None,
+            trigger: Trigger { event, slot: scope.slot, job },
+            tally: Default::default(),
+            audit: Default::default(),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! The middle of a run: a sandbox on the stage, the broker beside it, and an engine in charge.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use super::plan::Plan;
+use crate::broker::Broker;
+use crate::effects::Ledger;
+use crate::engine::{self, Task};
+use crate::error::{Context, Error, Result};
+use crate::guest::layout;
+use crate::model::Model;
+use crate::sandbox::{Sandbox, Setup};
+use crate::skill::Engine;
+use crate::stage::Stage;
+use crate::tools::Toolbox;
+
+/// What is in charge of the sandbox.
+pub enum Driver {
+    Agent(Box<Model>),
+    Script,
+    Command(Vec<OsString>),
+}
+
+impl Driver {
+    pub fn choose(plan: &Plan, command: Option<Vec<OsString>>) -> Result<Self> {
+        match (command, plan.scope.permit.engine) {
+            (Some(command), _) => Ok(Self::Command(command)),
+            (None, Engine::Script) => Ok(Self::Script),
+            (None, Engine::Agent) => Ok(Self::Agent(Box::new(Model::choose(&plan.scope, &plan.config)?))),
+            (None, Engine::ClaudeCode) => {
+                Err(Error::blocked("engine.unsupported", "this release has no claude-code engine")
+                    .fix("use `engine: agent`"))
+            }
+        }
+    }
+}
+
+/// What a driver leaves, even when it is cut short.
+#[derive(Default)]
+pub struct Product {
+    pub output: Vec<u8>,
+    /// The status of the program that `exec` ran.
+    pub exit_code: Option<u8>,
+}
+
+pub struct Workspace {
+    pub stage: Arc<Stage>,
+    ledger: Arc<Ledger>,
+    broker: Broker,
+    sandbox: Sandbox,
+    has_event: bool,
+}
+
+impl Workspace {
+    pub async fn open(plan: &Plan) -> Result<Self> {
+        let scope = &plan.scope;
+        let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
+        let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir));
+        let stage = Arc::new(stage.await.context("staging stopped")??);
+        let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone()));
+        let broker = Broker::new(scope.clone(), ledger.clone())?;
+        let event = trigger_event(plan)?;
+        let has_event = event.is_some();
+        let setup = Setup {
+            mounts: stage.mounts(),
+            variables: variables(plan, &stage, has_event).into_iter().chain(broker.guest_variables()).collect(),
+            authority: broker.authority(),
+            files: event.map(|event| (layout::EVENT_FILE.to_owned(), event)).into_iter().collect(),
+        };
+        let (sandbox, listener) = Sandbox::start(scope, setup).await?;
+        broker.serve(listener)?;
+        Ok(Self { stage, ledger, broker, sandbox, has_event })
+    }
+
+    pub async fn drive(&self, plan: &Plan, driver: &Driver, product: &mut Product) -> Result<()> {
+        let Self { sandbox, broker, .. } = self;
+        let task = Task {
+            scope: &plan.scope,
+            skill: &plan.skill,
+            skill_dir: self.stage.skill_dir(),
+            instructions: &plan.instructions,
+            var: &plan.var,
+            today: today(plan),
+            has_event: self.has_event,
+        };
+        let work = async {
+            match driver {
+                Driver::Agent(model) => {
+                    let tools = Toolbox::new(task.scope, sandbox, broker, task.skill);
+                    engine::agent::run(&task, model, &tools, &mut product.output).await
+                }
+                Driver::Script => engine::script::run(&task, sandbox, &mut product.output).await,
+                Driver::Command(command) => match *product.exit_code.insert(sandbox.exec(task.scope, command).await?) {
+                    0 => Ok(()),
+                    code => Err(Error::failed("exec.failed", format!("the command ended with status {code}"))),
+                },
+            }
+        };
+        tokio::select! {
+            biased;
+            error = sandbox.broken() => Err(error),
+            result = work => result,
+        }
+    }
+
+    /// Stops all that could still change the stage or the world, and gives the verdict on the effects.
+    pub async fn close(&self) -> Result<()> {
+        self.sandbox.stop().await;
+        self.broker.stop().await;
+        self.ledger.verdict()
+    }
+}
+
+fn today(plan: &Plan) -> jiff::civil::Date {
+    jiff::tz::Offset::UTC.to_datetime(plan.started_at).date()
+}
+
+/// Facts about an Actions job that skills expect to find, none of them secret.
+const JOB_VARIABLES: &[&str] = &[
+    "GITHUB_REPOSITORY",
+    "GITHUB_REPOSITORY_OWNER",
+    "GITHUB_SERVER_URL",
+    "GITHUB_RUN_ID",
+    "GITHUB_RUN_ATTEMPT",
+    "GITHUB_EVENT_NAME",
+    "GITHUB_SHA",
+    "GITHUB_REF",
+    "GITHUB_REF_NAME",
+    "GITHUB_ACTOR",
+];
+
+fn variables(plan: &Plan, stage: &Stage, has_event: bool) -> BTreeMap<String, String> {
+    let scope = &plan.scope;
+    let (today, skill_dir) = (today(plan).to_string(), stage.skill_dir().to_string_lossy());
+    let settings = scope.permit.env.iter().filter_map(|name| Some((&**name, scope.env.get(name)?)));
+    let own =
+        [("var", plan.var.as_str()), ("today", &today), ("SKILL_NAME", &plan.skill.name), ("SKILL_DIR", &skill_dir)];
+    let event = has_event.then_some(("GITHUB_EVENT_PATH", layout::EVENT_FILE));
+    let dry_run = scope.dry_run.then_some(("SKILLGATE_DRY_RUN", "1"));
+    let all = scope.env.pick(JOB_VARIABLES).chain(settings).chain(own).chain(event).chain(dry_run);
+    // A setting can hold a secret by mistake, as a URL with a token in it does.
+    all.map(|(name, value)| (name.to_owned(), scope.redactor.text(value).to_string())).collect()
+}
+
+fn trigger_event(plan: &Plan) -> Result<Option<Vec<u8>>> {
+    let Some(path) = plan.scope.env.get("GITHUB_EVENT_PATH") else { return Ok(None) };
+    let event = std::fs::read(path).context(format_args!("cannot read GITHUB_EVENT_PATH ({path})"))?;
+    Ok(Some(plan.scope.redactor.bytes(&event)))
+}

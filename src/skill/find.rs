@@ -1,0 +1,84 @@
+//! Where skills are kept.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Error, Result};
+use crate::text::{commas, near_miss};
+
+const FOLDERS: [&str; 3] = ["skills", ".claude/skills", ".agents/skills"];
+pub const FILE: &str = "SKILL.md";
+
+/// The `SKILL.md` that `wanted` means: a skill's name, or the path of its folder or file.
+pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
+    let is_name = !wanted.contains('/') && !wanted.starts_with('.');
+    let named = FOLDERS.iter().filter(|_| is_name).map(|folder| repository.join(folder).join(wanted).join(FILE));
+    match &distinct(named)[..] {
+        [file] => return Ok(file.clone()),
+        [] => {}
+        files => {
+            let paths = commas(files.iter().map(|file| shown(repository, file)));
+            return Err(Error::invalid("skill.ambiguous", format!("more than one skill is named `{wanted}`: {paths}"))
+                .fix("give the path of the one you mean, or rename the others"));
+        }
+    }
+    let path = std::path::absolute(repository.join(wanted)).unwrap_or_default();
+    let file = if path.is_dir() { path.join(FILE) } else { path };
+    if file.is_file() {
+        return Ok(file);
+    }
+    let known: Vec<_> = all(repository)?.iter().map(|file| folder_name(file)).collect();
+    let fix = match near_miss(wanted, known.iter().map(String::as_str)) {
+        Some(meant) => format!("write `{meant}`"),
+        None => "`skillgate check` lists the skills, and `skillgate new NAME` makes one".to_owned(),
+    };
+    Err(Error::invalid(
+        "skill.not-found",
+        format!("there is no skill `{wanted}` in {}, nor at that path", commas(FOLDERS)),
+    )
+    .fix(fix))
+}
+
+/// Every `SKILL.md` in the usual folders.
+pub fn all(repository: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for folder in FOLDERS.map(|folder| repository.join(folder)).iter().filter(|folder| folder.is_dir()) {
+        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path().join(FILE))).collect());
+        let mut found: Vec<_> = entries.context(format_args!("cannot list {}", folder.display()))?;
+        found.sort();
+        files.append(&mut found);
+    }
+    Ok(distinct(files))
+}
+
+/// `path` if it is a file, else every `SKILL.md` below it.
+pub fn under(path: &Path) -> Result<Vec<PathBuf>> {
+    if path.is_file() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut walk = ignore::WalkBuilder::new(path);
+    walk.hidden(false).parents(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| entry.file_name() != ".git");
+    let mut files = Vec::new();
+    for entry in walk.build() {
+        let entry = entry.map_err(|error| Error::invalid("skill.not-found", error.to_string()))?;
+        files.push(entry.into_path().join(FILE));
+    }
+    Ok(distinct(files))
+}
+
+/// Those that exist, each once: one folder is often a link to another.
+fn distinct(files: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::HashSet::new();
+    files.into_iter().filter(|file| file.canonicalize().is_ok_and(|real| seen.insert(real))).collect()
+}
+
+pub fn folder_name(file: &Path) -> String {
+    let folder = file.parent().unwrap_or(file);
+    let name =
+        folder.file_name().map(ToOwned::to_owned).or_else(|| Some(folder.canonicalize().ok()?.file_name()?.into()));
+    name.unwrap_or_default().display().to_string()
+}
+
+/// `file` as messages and records show it.
+pub fn shown(repository: &Path, file: &Path) -> String {
+    file.strip_prefix(repository).unwrap_or(file).display().to_string()
+}

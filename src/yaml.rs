@@ -1,0 +1,75 @@
+//! YAML that people type, with errors that point at the line.
+
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, Result};
+use crate::finding::Span;
+use crate::text::{Source, near_miss};
+
+/// Reads `yaml`, whose lines stand where they do in `source`. A duplicate key is an error at any depth.
+pub fn parse<T: DeserializeOwned + Default>(source: &Source, yaml: &str, rule: &str) -> Result<T> {
+    let explain = |error| explain(source, &error, rule);
+    // Typed maps would let the last of two equal keys win; the untyped form refuses them.
+    if yaml_serde::from_str::<yaml_serde::Value>(yaml).map_err(explain)?.is_null() {
+        return Ok(T::default());
+    }
+    yaml_serde::from_str(yaml).map_err(explain)
+}
+
+fn explain(source: &Source, error: &yaml_serde::Error, rule: &str) -> Error {
+    let mut message = error.to_string();
+    let mut span = error.location().map(|at| {
+        message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
+        span_at(source, at.line(), at.column())
+    });
+    let fix = if let Some((_, key)) = message.split_once("duplicate entry with key ") {
+        span = second_key(source, span.as_ref(), key.trim_matches('"')).or(span);
+        message = format!("duplicate key {key}");
+        Some("keep one of the two".to_owned())
+    } else if let Some((_, words)) = message.split_once("unknown field ") {
+        let mut words = words.split('`').skip(1).step_by(2);
+        words.next().and_then(|typed| near_miss(typed, words)).map(|meant| format!("write `{meant}`"))
+    } else if span.as_ref().and_then(|span| span.excerpt.as_ref()).is_some_and(|line| line.starts_with('\t')) {
+        Some("indent with spaces: YAML does not allow tabs there".to_owned())
+    } else if message.contains("alias") || message.contains("cannot start any token") {
+        Some("put quotes around a value that starts with *, @, % or `".to_owned())
+    } else if message.contains("mapping values are not allowed") {
+        Some("put quotes around a value that holds `: `, and check the indentation".to_owned())
+    } else {
+        None
+    };
+    let error = Error::invalid(rule, format!("{}: {}", source.path, message.replace("unknown field", "unknown key")));
+    fix.into_iter().fold(error.at(span), Error::fix)
+}
+
+fn span_at(source: &Source, line: usize, column: usize) -> Span {
+    let line_start: usize = source.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+    let before: usize = source.text[line_start..].chars().take(column.saturating_sub(1)).map(char::len_utf8).sum();
+    let start = line_start + before;
+    let length = source.text[start..].find([',', ':', ']', '}', '\n']).unwrap_or(source.text.len() - start);
+    Span::of(&source.path, &source.text, start..start + length)
+}
+
+/// The parser points at the map that holds a duplicate. The repeat itself is more use.
+fn second_key(source: &Source, map: Option<&Span>, key: &str) -> Option<Span> {
+    let (line, column) = map.map_or((1, 1), |map| (map.line, map.column));
+    key_spans(source, key).filter(|span| span.line >= line && span.column == column).nth(1)
+}
+
+/// Where the key at `path` is written: each part's first use as a key after the part before it.
+pub fn locate(source: &Source, path: &[&str]) -> Option<Span> {
+    path.iter().try_fold(None::<Span>, |outer, key| {
+        let after = outer.map_or((0, 0), |outer| (outer.line, outer.column));
+        key_spans(source, key).find(|span| (span.line, span.column) > after).map(Some)
+    })?
+}
+
+fn key_spans<'a>(source: &'a Source, key: &'a str) -> impl Iterator<Item = Span> + 'a {
+    let text = source.text.as_str();
+    text.match_indices(key).filter_map(move |(start, _)| {
+        let before = text[..start].trim_end_matches([' ', '"', '\'']);
+        let after = text[start + key.len()..].trim_start_matches([' ', '"', '\'']);
+        let is_key = (before.is_empty() || before.ends_with(['\n', '{', ',', '-'])) && after.starts_with(':');
+        is_key.then(|| Span::of(&source.path, text, start..start + key.len()))
+    })
+}

@@ -1,0 +1,23 @@
+//! Drives the real binary, with real bwrap, curl and git. Only remote services are faked, on loopback.
+//!
+//! The tests marked `#[ignore]` need public test data or other people's programs. `.ci/run` provides those, and runs them.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr, dead_code)]
+
+mod support;
+
+mod action;
+mod agent;
+mod analyze;
+mod attest;
+mod broker;
+mod changes;
+mod check;
+mod effects;
+mod fleet;
+mod record;
+mod sandbox;
+mod schedule;
+mod screen;
+mod stage;
+mod tools;
