@@ -169,8 +169,13 @@ fn connection(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
     let name = accepted.client_hello().server_name().unwrap_or("127.0.0.1").to_owned();
     let key = KeyPair::generate().unwrap();
     let certificate = CertificateParams::new([name]).unwrap().signed_by(&key, &AUTHORITY).unwrap();
-    let config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.into()], key.into()).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![certificate.into()], key.into())
+        .unwrap();
     let session = accepted.into_connection(Arc::new(config)).map_err(|(error, _)| io::Error::other(error))?;
     converse(rustls::StreamOwned::new(session, stream), true, shared)
 }
