@@ -19,5 +19,6 @@ mod record;
 mod sandbox;
 mod schedule;
 mod screen;
+mod skills;
 mod stage;
 mod tools;
