@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, Report};
 use serde::Serialize;
 
 use crate::config::Config;
@@ -37,8 +37,15 @@ impl Console {
     /// For what does not come from a run, which redacts all that it gives.
     fn redactor(&self) -> &Redactor {
         self.redactor.get_or_init(|| {
-            let config = self.repository.as_deref().and_then(|path| Config::load(path).ok()).unwrap_or_default();
-            Redactor::new(&Vault::collect(&self.env, config.secret_names()))
+            let Some(repository) = &self.repository else { return Redactor::new(&Vault::collect(&self.env, [])) };
+            Redactor::new(&match Config::load(repository) {
+                Ok(config) => Vault::collect(&self.env, config.secret_names()),
+                Err(_) => {
+                    // Any variable that a broken config mentions may be one of its secrets.
+                    let text = std::fs::read_to_string(repository.join(crate::config::FILE)).unwrap_or_default();
+                    Vault::collect(&self.env, text.split(|c: char| !c.is_alphanumeric() && c != '_'))
+                }
+            })
         })
     }
 
@@ -97,10 +104,8 @@ impl Console {
             Some((span, Some(line))) if line.len() < 400 => {
                 let offset = |column: usize| line.char_indices().nth(column).map_or(line.len(), |(offset, _)| offset);
                 let (start, end) = (offset(span.column - 1), offset(span.column - 1 + span.length));
-                let above = "\n".repeat(span.line - 1);
-                let label = LabeledSpan::underline(above.len() + start..above.len() + end);
-                Report::new(diagnostic.with_label(label))
-                    .with_source_code(NamedSource::new(clean(&span.path), above + &line + "\n"))
+                let excerpt = Excerpt { path: clean(&span.path), number: span.line, column: span.column, line };
+                Report::new(diagnostic.with_label(LabeledSpan::underline(start..end))).with_source_code(excerpt)
             }
             Some((span, _)) => {
                 diagnostic.message =
@@ -120,5 +125,33 @@ impl Console {
     /// `text` as plain text: no terminal escapes, and in Actions no workflow commands.
     pub fn inert(&self, text: &str) -> String {
         crate::text::inert(text, self.in_actions)
+    }
+}
+
+/// One line of a file, under its real number.
+struct Excerpt {
+    path: String,
+    number: usize,
+    column: usize,
+    line: String,
+}
+
+impl miette::SourceCode for Excerpt {
+    fn read_span<'a>(
+        &'a self,
+        _: &miette::SourceSpan,
+        _: usize,
+        _: usize,
+    ) -> Result<Box<dyn miette::SpanContents<'a> + 'a>, miette::MietteError> {
+        let Self { path, number, column, line } = self;
+        let whole = (0..line.len()).into();
+        Ok(Box::new(miette::MietteSpanContents::new_named(
+            path.clone(),
+            line.as_bytes(),
+            whole,
+            number - 1,
+            column - 1,
+            1,
+        )))
     }
 }
