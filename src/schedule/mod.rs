@@ -1,9 +1,13 @@
 //! Which scheduled skills are owed, and the claim that makes each slot run once.
 
+mod cron;
+
 use std::sync::Arc;
 
 use crate::error::{Result, Status};
 use crate::scope::Scope;
+
+pub use cron::Schedule;
 
 /// A run's hold on its schedule slot.
 pub struct Claim {}

@@ -1,5 +1,8 @@
 //! The runner's own git: a small environment, and no hooks.
 
+mod remote;
+mod retry;
+
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::Path;
@@ -7,6 +10,9 @@ use std::process::{Command, Stdio};
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
+
+pub use remote::Remote;
+pub use retry::{DENIED, RACED, REJECTED, UNREACHABLE, has_rule, retry};
 
 /// What git needs to find the user's settings. No secret is among them.
 const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];

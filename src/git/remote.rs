@@ -1,0 +1,195 @@
+//! The repository's `origin`: fetches and pushes that are bounded in time. All of it blocks.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Seek};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustix::process::{Pid, Signal, kill_process_group};
+use url::Url;
+
+use super::retry::{DENIED, UNREACHABLE, has_rule, rule_for};
+use super::{line, output};
+use crate::env::Env;
+use crate::error::{Context, Error, Result};
+use crate::pattern::{HostFacts, HostPattern};
+
+/// `origin` under a name that only the environment defines: its URL stays out of argv, and no tracking ref moves.
+const NAME: &str = "skillgate-origin";
+const TIME_LIMIT: Duration = Duration::from_mins(2);
+const NETWORK: &[&str] =
+    &["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO"];
+
+/// It holds the job's token, so it has no `Debug`. Its errors have the rules that `retry` goes by.
+#[derive(Clone)]
+pub struct Remote {
+    env: Env,
+    repository: PathBuf,
+    /// Where objects go, if not into the repository.
+    git_dir: Option<PathBuf>,
+    /// Config that travels in the environment, so it is neither in argv nor on disk.
+    settings: Vec<(String, String)>,
+    /// What no message may hold.
+    credentials: Vec<String>,
+}
+
+impl Remote {
+    pub fn origin(env: &Env, repository: &Path, hosts: &BTreeMap<HostPattern, HostFacts>) -> Result<Self> {
+        let mut address =
+            line(&mut super::command(env, repository, ["remote", "get-url", "origin"])).map_err(|error| {
+                let cause = error.findings.first().map_or("", |finding| &finding.message);
+                Error::blocked("git.no-origin", format!("cannot find the repository's `origin` ({cause})"))
+                    .fix("run in a clone, as actions/checkout makes, or `git remote add origin URL`")
+            })?;
+        let (mut settings, mut credentials) = (Vec::new(), Vec::new());
+        if let Some(mut url) = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
+            credentials.extend(url.password().map(str::to_owned));
+            let token = job_token(env, &url);
+            let host = url.host_str().unwrap_or_default().to_owned();
+            if let Some(target) = HostFacts::about(&host, hosts).connect_to {
+                // curl's override changes the address alone, so the port goes into the URL.
+                let _ = url.set_port(Some(target.port()));
+                let resolve = format!("{host}:{}:{}", target.port(), target.ip());
+                settings.extend([("http.curloptResolve".into(), resolve), (format!("remote.{NAME}.proxy"), "".into())]);
+                address = url.to_string();
+            }
+            if let Some(token) = token {
+                let basic = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
+                let key = |name| format!("http.{}{}.{name}", url.origin().ascii_serialization(), url.path());
+                settings.extend([
+                    // The empty value drops a header that the checkout left: GitHub refuses two.
+                    (key("extraHeader"), String::new()),
+                    (key("extraHeader"), format!("Authorization: Basic {basic}")),
+                    // git would take the header along to wherever it is sent.
+                    (key("followRedirects"), "false".to_owned()),
+                ]);
+                credentials.extend([basic, token.to_owned()]);
+            }
+        }
+        settings.push((format!("remote.{NAME}.url"), address));
+        Ok(Self { env: env.clone(), repository: repository.to_owned(), git_dir: None, settings, credentials })
+    }
+
+    /// The same remote, reached from a new bare repository in `git_dir`, so that the checkout is left as it is.
+    pub fn apart(mut self, git_dir: &Path) -> Result<Self> {
+        let listed = output(&mut self.git(&["config", "--local", "--includes", "--null", "--list"]), b"")?;
+        let listed = String::from_utf8_lossy(&listed);
+        let entries = listed.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
+        let access = entries.filter(|(key, _)| {
+            ["http.", "credential.", "core.sshcommand"].iter().any(|section| key.starts_with(section))
+        });
+        self.settings.splice(..0, access.map(|(key, value)| (key.to_owned(), value.to_owned())));
+        self.git_dir = Some(git_dir.to_owned());
+        output(&mut self.git(&["init", "--quiet", "--bare", "--template="]), b"")?;
+        Ok(self)
+    }
+
+    /// A local command, in the repository that fetches go into.
+    pub fn git(&self, arguments: &[&str]) -> Command {
+        let mut git = super::command(&self.env, &self.repository, arguments);
+        git.envs(self.git_dir.iter().map(|folder| ("GIT_DIR", folder)));
+        git
+    }
+
+    /// Brings a branch, and gives the commit at its tip: none where there is no such branch. It leaves no ref behind.
+    pub fn fetch(&self, branch: &str) -> Result<Option<String>> {
+        self.fetch_with(branch, &[])
+    }
+
+    /// The same without the branch's history. It makes a repository shallow, so it is for one that is `apart`.
+    pub fn fetch_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.fetch_with(branch, &["--depth=1"])
+    }
+
+    fn fetch_with(&self, branch: &str, options: &[&str]) -> Result<Option<String>> {
+        // Runs may share a checkout, so each fetch has a ref of its own in place of FETCH_HEAD.
+        let landing = format!("refs/skillgate/{}", crate::text::random_hex(8));
+        let refspec = format!("refs/heads/{branch}:{landing}");
+        let plain = ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
+        match self.exchange(&[&plain, options, &[NAME, &refspec]].concat())? {
+            Err(words) if words.contains("couldn't find remote ref") => Ok(None),
+            Err(words) => Err(failure(format!("cannot fetch {branch} from origin"), &words)),
+            Ok(()) => {
+                let tip = line(&mut self.git(&["rev-parse", "--verify", &landing]))?;
+                // In a repository of our own the ref stays, and keeps the next fetch small.
+                if self.git_dir.is_none() {
+                    output(&mut self.git(&["update-ref", "-d", &landing]), b"")?;
+                }
+                Ok(Some(tip))
+            }
+        }
+    }
+
+    /// Moves a branch forward to `commit`, or makes it. Where no clear answer comes, it looks whether the push landed.
+    pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
+        let Err(error) = self.push_with(commit, branch, &[]) else { return Ok(()) };
+        let holds = |tip: String| output(&mut self.git(&["merge-base", "--is-ancestor", commit, &tip]), b"").is_ok();
+        if has_rule(&error, UNREACHABLE) && self.fetch(branch)?.is_some_and(holds) { Ok(()) } else { Err(error) }
+    }
+
+    /// Asks whether the credentials may push at all, and changes nothing. A branch's own rules do not show here.
+    pub fn may_push(&self, commit: &str) -> Result<()> {
+        self.push_with(commit, &format!("skillgate-probe-{}", crate::text::random_hex(8)), &["--dry-run"])
+    }
+
+    fn push_with(&self, commit: &str, branch: &str, options: &[&str]) -> Result<()> {
+        let refspec = format!("{commit}:refs/heads/{branch}");
+        let plain = ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
+        self.exchange(&[&plain, options, &[NAME, &refspec]].concat())?
+            .map_err(|words| failure(format!("cannot push {branch} to origin"), &words))
+    }
+
+    /// The inner error is what git said.
+    fn exchange(&self, arguments: &[&str]) -> Result<Result<(), String>> {
+        let mut git = self.git(arguments);
+        git.envs(self.env.get("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO", file))).envs(self.env.pick(NETWORK));
+        git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        for (index, (key, value)) in self.settings.iter().enumerate() {
+            git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        let ended = bounded(git).context("cannot run git")?;
+        let scrub = |words: String| self.credentials.iter().fold(words, |words, secret| words.replace(secret, "***"));
+        Ok(ended.map_err(scrub))
+    }
+}
+
+/// The job's token, if `url` is on the job's own server and brings no credentials of its own.
+fn job_token<'a>(env: &'a Env, url: &Url) -> Option<&'a str> {
+    env.get("GITHUB_ACTIONS")?;
+    let server = Url::parse(env.get("GITHUB_SERVER_URL").unwrap_or("https://github.com")).ok()?;
+    env.get("GITHUB_TOKEN").filter(|_| server.origin() == url.origin() && url.password().is_none())
+}
+
+fn failure(doing: String, words: &str) -> Error {
+    let lines = words.lines().map(str::trim).filter(|line| !line.starts_with("hint:") && !matches!(*line, "" | "Done"));
+    let rule = rule_for(words);
+    let error = Error::failed(rule, format!("{doing}: {}", lines.collect::<Vec<_>>().join("; ")));
+    if rule == DENIED {
+        return error.fix("in Actions, pass GITHUB_TOKEN, and give a job that pushes `permissions: contents: write`");
+    }
+    error
+}
+
+fn bounded(mut git: Command) -> std::io::Result<Result<(), String>> {
+    // A file and not a pipe, which a lingering ssh or credential daemon would hold open.
+    let mut log = tempfile::tempfile()?;
+    let mut child =
+        git.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0).spawn()?;
+    let group = Pid::from_child(&child);
+    let (ended, end) = std::sync::mpsc::channel();
+    std::thread::spawn(move || ended.send(child.wait()));
+    let Ok(status) = end.recv_timeout(TIME_LIMIT) else {
+        let _ = kill_process_group(group, Signal::KILL);
+        return Ok(Err(format!("no answer in {} s", TIME_LIMIT.as_secs())));
+    };
+    if status?.success() {
+        return Ok(Ok(()));
+    }
+    let mut words = Vec::new();
+    log.rewind()?;
+    log.take(64 << 10).read_to_end(&mut words)?;
+    Ok(Err(String::from_utf8_lossy(&words).into_owned()))
+}
