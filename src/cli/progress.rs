@@ -60,6 +60,10 @@ impl Progress {
                     &format!("{}, {}", turn.model, spending(self.tokens, self.usd)),
                 );
             }
+            Event::BrokenTurn { tokens, usd, .. } => {
+                self.tokens += *tokens;
+                self.usd = usd.map(|usd| usd + self.usd.unwrap_or(0.0));
+            }
             Event::Retry { service, reason, wait_ms } => {
                 self.line(YELLOW, "retry", &format!("{service} in {wait_ms} ms: {reason}"))
             }

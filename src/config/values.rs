@@ -51,13 +51,15 @@ fn once() -> u32 {
 
 /// A provider, or changes to a built-in one.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderEntry {
     pub api: Option<Api>,
     pub url: Option<url::Url>,
     /// The variable that holds its key.
     pub key: Option<VariableName>,
     pub accepts: Option<Vec<DataClass>>,
+    /// How long it may send nothing before the call is tried again.
+    pub idle_timeout: Option<Duration>,
 }
 
 /// What a model costs, in US dollars for a million tokens, and how many tokens its context holds.

@@ -23,6 +23,12 @@ pub enum Event {
     /// Something that the run asked for and did not get.
     Refusal(Finding),
     Turn(Turn),
+    /// A reply that broke off, and what it is known to have cost.
+    BrokenTurn {
+        model: String,
+        tokens: Tokens,
+        usd: Option<f64>,
+    },
     Retry {
         service: String,
         reason: String,

@@ -123,6 +123,12 @@ pub struct Delivered {
 impl Tally {
     const MAX_LISTED: usize = 1000;
 
+    fn spend(&mut self, model: &str, tokens: Tokens, usd: Option<f64>) {
+        self.model = Some(model.to_owned());
+        self.tokens += tokens;
+        self.cost_usd = usd.map(|usd| usd + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+    }
+
     fn count(&mut self, event: &Event) {
         fn list<T: Clone>(items: &mut Vec<T>, item: &T) {
             if items.len() < Tally::MAX_LISTED {
@@ -131,11 +137,10 @@ impl Tally {
         }
         match event {
             Event::Turn(turn) => {
-                self.model = Some(turn.model.clone());
                 self.turns += 1;
-                self.tokens += turn.tokens;
-                self.cost_usd = turn.usd.map(|usd| usd + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+                self.spend(&turn.model, turn.tokens, turn.usd);
             }
+            Event::BrokenTurn { model, tokens, usd } => self.spend(model, *tokens, *usd),
             Event::ToolCall { .. } => self.tool_calls += 1,
             Event::Request(_) => self.requests += 1,
             Event::Process(process) => list(&mut self.processes, process),
