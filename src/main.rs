@@ -5,6 +5,7 @@
 mod env;
 mod error;
 mod event;
+mod fault;
 mod finding;
 mod git;
 mod pattern;

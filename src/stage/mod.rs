@@ -1,14 +1,45 @@
 //! The private copy of the repository that the sandbox sees.
 
+mod copy;
+mod folder;
+mod list;
+pub mod objects;
+mod repository;
+mod share;
+mod temp;
+
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use crate::error::Result;
+use crate::error::{Context, Result};
+use crate::guest::layout;
 use crate::scope::Scope;
+use crate::skill::{Mode, find};
+use copy::{Copied, Copier};
+pub use copy::{Original, Stamp};
+pub use folder::{Folder, Node, split};
+pub use list::{branch, commit, work_tree};
+use temp::Temp;
 
 /// Dropping it removes the copy.
-pub struct Stage {}
+pub struct Stage {
+    root: PathBuf,
+    commit: Option<String>,
+    skill_dir: PathBuf,
+    mounts: Vec<Mount>,
+    /// In the order of their paths' bytes. Empty in read-only mode.
+    pub originals: Vec<(PathBuf, Original)>,
+    /// What git lists on the host, and the run does not see.
+    pub withheld: Vec<PathBuf>,
+    /// Submodules and nested repositories, whose files are staged as plain ones.
+    pub nested: Vec<PathBuf>,
+    /// What we put there: the links to helpers, and the places of what is shared.
+    pub furniture: Vec<PathBuf>,
+    temp: Temp,
+}
 
 /// A host path, and where the sandbox sees it.
+#[derive(Clone)]
 pub struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
@@ -18,26 +49,141 @@ pub struct Mount {
 impl Stage {
     /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`.
     pub fn create(scope: &Scope, skill_dir: &Path) -> Result<Self> {
-        todo!()
+        let Scope { env, repository: host, .. } = scope;
+        let writable = scope.permit.mode == Mode::Write;
+        let lock = lock_file(scope)?;
+        lock.lock_shared().context("cannot wait for another run's delivery")?;
+        let temp = Temp::create(env)?;
+        let (root, objects) = (temp.path().join("work"), temp.path().join("objects"));
+        let packs = writable.then(|| objects.join("pack"));
+        [&root].into_iter().chain(&packs).try_for_each(std::fs::create_dir_all).context("cannot make the stage")?;
+
+        let copier = Copier { scope, from: host, to: &root, known_as: Path::new(""), packs: packs.as_deref() };
+        let (copied, (commit, branch)) = match work_tree(host) {
+            None => (copier.copy(list::by_walking(env, host)?)?, (None, None)),
+            Some(_) => std::thread::scope(|threads| -> Result<_> {
+                let head = threads
+                    .spawn(|| Result::Ok((commit(env, host)?, if writable { branch(env, host)? } else { None })));
+                let copied = copy_repository(&copier, Path::new(""))?;
+                head.join().expect("asking git does not panic").map(|head| (copied, head))
+            })?,
+        };
+        let Copied { files, withheld, folders: nested } = copied;
+
+        let mut mounts = vec![Mount { source: root.clone(), target: layout::WORKSPACE.into(), writable }];
+        let mut show = |source, target| mounts.push(Mount { source, target, writable: false });
+        let shared = temp.path().join("shared");
+        let mut furniture = share::copy(scope, files.iter().map(|(path, _)| &**path), &shared, &root)?;
+        furniture.iter().for_each(|piece| show(shared.join(piece), Path::new(layout::WORKSPACE).join(piece)));
+        for name in layout::HELPERS.iter().filter(|name| root.join(name).symlink_metadata().is_err()) {
+            let helper = Path::new(layout::BIN).join(name);
+            std::os::unix::fs::symlink(helper, root.join(name)).context("cannot link a helper into the stage")?;
+            furniture.push(name.into());
+        }
+        let skill_dir = place_skill(scope, skill_dir, &root, &temp.path().join("skill"), &mut show)?;
+
+        let mut originals: Vec<_> = files.into_iter().filter_map(|(path, original)| Some((path, original?))).collect();
+        if let Some(packs) = &packs {
+            originals.sort_by(|(a, _), (b, _)| a.as_os_str().cmp(b.as_os_str()));
+            repository::create(&root, packs, &originals, &furniture, branch.as_deref().unwrap_or("main"))
+                .and_then(|()| distrust_fresh_stamps(&root, &mut originals))
+                .context("cannot make the stage's git repository")?;
+            show(objects, repository::OBJECTS.into());
+        }
+        Ok(Self { root, commit, skill_dir, mounts, originals, withheld, nested, furniture, temp })
     }
 
     /// The repository's `HEAD` when it was staged.
     pub fn commit(&self) -> Option<&str> {
-        todo!()
+        self.commit.as_deref()
     }
 
     /// The copy, on the host.
     pub fn root(&self) -> &Path {
-        todo!()
+        &self.root
+    }
+
+    /// A folder that the sandbox does not see, and that goes with the stage.
+    pub fn scratch(&self) -> &Path {
+        self.temp.path()
     }
 
     /// In the order in which to mount them: the workspace, what is shared into it, and an outside skill's folder.
     pub fn mounts(&self) -> Vec<Mount> {
-        todo!()
+        self.mounts.clone()
     }
 
     /// The skill's folder, as the sandbox sees it.
     pub fn skill_dir(&self) -> &Path {
-        todo!()
+        &self.skill_dir
     }
+
+    /// The place of `path` in `originals`.
+    pub fn position(&self, path: &Path) -> Option<usize> {
+        self.originals.binary_search_by(|(known, _)| known.as_os_str().cmp(path.as_os_str())).ok()
+    }
+
+    /// Whether `path` was a staged file, or a folder with one in it.
+    pub fn had(&self, path: &Path) -> bool {
+        let folder = path.join("");
+        let next = self.originals.partition_point(|(known, _)| known.as_os_str() < folder.as_os_str());
+        self.position(path).is_some() || self.originals.get(next).is_some_and(|(known, _)| known.starts_with(path))
+    }
+}
+
+/// Staging shares a lock on this, and a delivery into the working tree takes it alone.
+pub fn lock_file(scope: &Scope) -> Result<File> {
+    File::open(scope.repository.join(".skillgate")).context("cannot open .skillgate")
+}
+
+/// Copies the repository at `at`, and those inside it.
+fn copy_repository(copier: &Copier, at: &Path) -> Result<Copied> {
+    let listed = list::by_git(&copier.scope.env, &copier.from.join(at))?;
+    let mut copied = copier.copy(listed.into_iter().map(|path| at.join(path)).collect())?;
+    // A tracked file that has become a plain folder is listed too.
+    let is_plain = |folder: &PathBuf| {
+        !copier.from.join(folder).join(".git").exists() && copied.files.iter().any(|(path, _)| path.starts_with(folder))
+    };
+    copied.folders = copied.folders.iter().filter(|folder| !is_plain(folder)).cloned().collect();
+    for folder in copied.folders.clone().iter().filter(|folder| copier.from.join(folder).join(".git").exists()) {
+        copied.add(copy_repository(copier, folder)?);
+    }
+    Ok(copied)
+}
+
+/// Gives the skill's folder as the sandbox sees it, after copying it to `spare` if the stage does not have it.
+fn place_skill(
+    scope: &Scope,
+    folder: &Path,
+    root: &Path,
+    spare: &Path,
+    show: &mut impl FnMut(PathBuf, PathBuf),
+) -> Result<PathBuf> {
+    let folder = folder.canonicalize().context(format_args!("cannot find {}", folder.display()))?;
+    let inside = folder.strip_prefix(&scope.repository).ok();
+    // A lone file that is given by path does not bring the folder that it happens to lie in.
+    let is_own = folder.join(find::FILE).is_file();
+    let is_staged = |path: &&Path| {
+        path.as_os_str().is_empty() || root.join(path).join(if is_own { find::FILE } else { "." }).exists()
+    };
+    if let Some(path) = inside.filter(is_staged) {
+        return Ok(Path::new(layout::WORKSPACE).iter().chain(path).collect());
+    }
+    std::fs::create_dir(spare).context("cannot stage the skill's folder")?;
+    if is_own {
+        let usual = Path::new("skills").join(folder.file_name().unwrap_or_default());
+        let copier = Copier { scope, from: &folder, to: spare, known_as: inside.unwrap_or(&usual), packs: None };
+        copier.copy(list::by_walking(&scope.env, &folder)?)?;
+    }
+    show(spare.to_owned(), layout::SKILL.into());
+    Ok(layout::SKILL.into())
+}
+
+/// The file system's clock moves in steps, so a file staged in the last step could change and keep its stamp.
+fn distrust_fresh_stamps(root: &Path, originals: &mut [(PathBuf, Original)]) -> std::io::Result<()> {
+    let now = Stamp::from(rustix::fs::stat(root.join(".git/index"))?).changed;
+    for (_, original) in originals {
+        original.stamp.take_if(|stamp| stamp.changed >= now);
+    }
+    Ok(())
 }
