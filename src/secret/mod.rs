@@ -2,7 +2,11 @@
 
 mod binding;
 pub mod catalog;
+mod escape;
+pub mod formats;
+mod parts;
 mod redactor;
+mod search;
 mod vault;
 
 pub use binding::{Binding, Place, VariableName};
