@@ -56,6 +56,14 @@ pub fn sort(
             .at(if settings.contains(name) { in_config("env") } else { skill.locate("requires") })
             .fix("use another name"));
     }
+    if let Some(Requirement { name, .. }) = requires.iter().find(|wanted| catalog::is_runners_own(&wanted.name)) {
+        return Err(Error::invalid(
+            "permit.runner-secret",
+            format!("{name} is the runner's own, and no skill may use it"),
+        )
+        .at(skill.locate("requires").or_else(|| in_config("requires")))
+        .fix("remove it from `requires`; give the skill a credential of its own, under another name"));
+    }
     let mut secrets = BTreeMap::new();
     for Requirement { name, optional } in requires.into_iter().filter(|wanted| !settings.contains(&wanted.name)) {
         let binding = config.secrets.get(&name).or_else(|| catalog::binding(&name)).cloned();

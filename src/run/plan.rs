@@ -38,7 +38,8 @@ impl Plan {
         let instructions = Instructions::load(policy)?;
         let Decision { permit, findings } = permit::decide(&skill, &config, &instructions, &request.choices)?;
 
-        let vault = Vault::collect(env, config.secret_names().chain(permit.secrets.keys().map(|name| &**name)));
+        let required = permit.secrets.keys().map(|name| &**name);
+        let vault = Vault::collect(env, config.secret_names().chain(required.clone())).required(required);
         let redactor = Redactor::new(&vault);
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
         let started_at = jiff::Timestamp::now();
@@ -66,7 +67,7 @@ impl Plan {
         })
     }
 
-    /// Blocks a run that lacks a secret which it cannot do without.
+    /// Blocks a run that lacks a secret which it cannot do without, or has one that cannot be redacted.
     pub fn require_secrets(&self) -> Result<()> {
         let Scope { permit, vault, .. } = &*self.scope;
         let missing = permit.secrets.iter().filter(|(name, secret)| !secret.optional && vault.get(name).is_none());
@@ -76,6 +77,7 @@ impl Plan {
                     "set {name} in skillgate's environment, or write `{name}?` if the skill can do without"
                 ))
             })
+            .chain(permit.secrets.keys().filter_map(|name| vault.unfit(name)))
             .collect();
         if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Blocked, findings }) }
     }

@@ -11,6 +11,7 @@ mod agent;
 mod analyze;
 mod attest;
 mod broker;
+mod catalog;
 mod changes;
 mod check;
 mod effects;
