@@ -1,38 +1,122 @@
-//! The only way out of the sandbox: admit, classify, inject, scrub.
+//! The only way out of the sandbox: admit, classify, inject, scrub. `exchange` holds those steps, in order.
 
+mod address;
+mod audit;
+mod authority;
+mod calls;
+mod canonical;
 pub mod classify;
+mod clients;
+mod coding;
+mod exchange;
 pub mod gate;
+mod inject;
+mod placeholder;
+mod proxy;
+mod range;
+mod scrub;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::error::Result;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use hyper::{Request, Response};
+use tokio::sync::watch;
+
+use crate::error::{Context, Result};
+use crate::event::Event;
 use crate::scope::Scope;
+
+pub use exchange::Miss;
+
+/// A reply's body, decoded and scrubbed.
+pub type Body = BoxStream<'static, std::io::Result<Bytes>>;
 
 /// Cheap to clone.
 #[derive(Clone)]
-pub struct Broker {}
+pub struct Broker(Arc<Shared>);
+
+struct Shared {
+    scope: Arc<Scope>,
+    gate: Arc<dyn gate::Gate>,
+    authority: authority::Authority,
+    lookups: address::Lookups,
+    calls: calls::Calls,
+    /// Turns true at `stop`. All work that is under way holds a receiver.
+    stopping: watch::Sender<bool>,
+}
+
+/// Whether a request's placeholders are filled or refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    Plain,
+    /// `secretcurl`, or a client that we configure to pass for it.
+    Trusted,
+}
 
 impl Broker {
     pub fn new(scope: Arc<Scope>, gate: Arc<dyn gate::Gate>) -> Result<Self> {
-        Ok(Self {})
+        let authority = authority::Authority::new()?;
+        let (lookups, calls, stopping) = Default::default();
+        Ok(Self(Arc::new(Shared { scope, gate, authority, lookups, calls, stopping })))
     }
 
     /// The run's certificate authority, in PEM.
     pub fn authority(&self) -> String {
-        String::new()
+        self.0.authority.pem()
     }
 
     /// What programs in the sandbox need to find and trust the broker, and each set secret's placeholder.
     pub fn guest_variables(&self) -> BTreeMap<String, String> {
-        BTreeMap::new()
+        clients::variables(&self.0.scope)
+    }
+
+    /// The files that those variables name, by their path inside.
+    pub fn guest_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        clients::files()
     }
 
     /// Serves in the background until `stop`.
     pub fn serve(&self, listener: std::net::TcpListener) -> Result<()> {
+        let listener = listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
+        self.spawn(proxy::accept(self.clone(), listener.context("cannot listen in the sandbox")?));
         Ok(())
     }
 
+    /// Makes one request under the run's permit, for the sandbox or for the runner itself. Its URI is absolute. It
+    /// emits the events, and follows no redirect.
+    pub async fn send(&self, request: Request<Bytes>, caller: Caller) -> Result<Response<Body>, Miss> {
+        exchange::exchange(self, request, caller).await.map_err(|miss| self.report(miss))
+    }
+
     /// Takes no more requests, and ends once each one under way is audited and each effect settled.
-    pub async fn stop(&self) {}
+    pub async fn stop(&self) {
+        self.0.stopping.send_replace(true);
+        self.0.stopping.closed().await;
+    }
+
+    /// Emits a refusal, and makes any miss fit for the sandbox to read.
+    fn report(&self, mut miss: Miss) -> Miss {
+        let scope = &self.0.scope;
+        let (Miss::Refused(finding) | Miss::Withheld(finding) | Miss::Failed(finding)) = &mut miss;
+        let redact = |text: &mut String| *text = scope.redactor.text(text).to_string();
+        finding.fix.iter_mut().chain([&mut finding.message]).for_each(redact);
+        if let Miss::Refused(finding) = &miss {
+            scope.events.emit(Event::Refusal(finding.clone()));
+        }
+        miss
+    }
+
+    /// Runs `work` in the background, and drops it at `stop`.
+    fn spawn(&self, work: impl Future<Output: Send> + Send + 'static) {
+        let mut stopping = self.0.stopping.subscribe();
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                _ = stopping.wait_for(|stopping| *stopping) => {}
+                _ = work => {}
+            }
+        });
+    }
 }

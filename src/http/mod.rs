@@ -1,5 +1,6 @@
 //! The one outgoing client.
 
+pub mod call;
 mod retry;
 
 use std::collections::{BTreeMap, HashMap};
@@ -150,7 +151,7 @@ impl Network {
             Error::invalid("http.bad-proxy", format!("{name} is not the URL of an HTTP proxy"))
                 .fix("write it like http://proxy.example.com:3128")
         })?;
-        let matcher = Matcher::builder().all(proxy.as_str()).no(variable("NO_PROXY").unwrap_or_default()).build();
+        let matcher = Matcher::builder().all(proxy.as_str()).no(variable("NO_PROXY").unwrap_or_default()).build_lossy();
         let origin = url.origin().ascii_serialization().parse().context("cannot read a URL")?;
         Ok(matcher.intercept(&origin).map(|_| proxy))
     }

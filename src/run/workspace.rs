@@ -67,7 +67,11 @@ impl Workspace {
             mounts: stage.mounts(),
             variables: variables(plan, &stage, has_event).into_iter().chain(broker.guest_variables()).collect(),
             authority: broker.authority(),
-            files: event.map(|event| (layout::EVENT_FILE.to_owned(), event)).into_iter().collect(),
+            files: event
+                .map(|event| (layout::EVENT_FILE.to_owned(), event))
+                .into_iter()
+                .chain(broker.guest_files())
+                .collect(),
         };
         let (sandbox, listener) = Sandbox::start(scope, setup).await?;
         broker.serve(listener)?;

@@ -1,0 +1,150 @@
+//! Takes every secret out of a reply.
+
+use std::io;
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::{Method, Response, StatusCode};
+
+use super::audit::Audit;
+use super::canonical::{self, Canonical};
+use super::range::{self, Cut, Wanted};
+use super::{Body, Miss, coding};
+use crate::event::{Event, Events};
+use crate::scope::Scope;
+use crate::secret::Scrubber;
+
+/// A body up to this size is scrubbed whole, so that its length can be stated.
+const SMALL: u64 = 256 << 10;
+
+pub async fn reply(
+    scope: &Scope,
+    mut upstream: reqwest::Response,
+    request: &Canonical,
+    wanted: Option<Wanted>,
+    mut audit: Audit,
+) -> Result<Response<Body>, Miss> {
+    let (mut status, mut headers) = (upstream.status(), std::mem::take(upstream.headers_mut()));
+    audit.request.status = Some(status.as_u16());
+    let carried = audit.request.secrets.clone();
+    let body = upstream.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
+    let body = body.inspect_ok(move |piece| audit.count(piece.len())).boxed();
+
+    let cut = range::cut(wanted, &mut status, &mut headers)?;
+    let has_body =
+        request.method != Method::HEAD && !matches!(status, StatusCode::NO_CONTENT | StatusCode::NOT_MODIFIED);
+    let body = if has_body && cut != Cut::Nothing {
+        let body = coding::decode(&mut headers, body).await?;
+        let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
+        let scrubber = scope.redactor.scrubber();
+        match cut {
+            Cut::Part { keep, length } => part(body, scrubber, keep, length, scope.events.clone()),
+            _ if length.is_some_and(|length| length <= SMALL) && !headers.contains_key(header::TRANSFER_ENCODING) => {
+                with_length(scrubbed(body, scrubber), &mut headers).await
+            }
+            _ => {
+                headers.remove(header::CONTENT_LENGTH);
+                scrubbed(body, scrubber)
+            }
+        }
+    } else {
+        stream::empty().boxed()
+    };
+    let mut reply = Response::new(body);
+    *reply.status_mut() = status;
+    *reply.headers_mut() = scrubbed_headers(scope, headers);
+    restore_placeholders(reply.headers_mut(), request, &carried);
+    Ok(reply)
+}
+
+fn scrubbed_headers(scope: &Scope, mut headers: HeaderMap) -> HeaderMap {
+    canonical::drop_hop_by_hop(&mut headers);
+    // Names arrive in lower case, in which the redactor would not know a secret.
+    let folded: Vec<_> = scope.vault.iter().map(|(_, secret)| secret.expose().to_ascii_lowercase()).collect();
+    let is_safe = |name: &str| {
+        name != "alt-svc"
+            && scope.redactor.find(name.as_bytes()).is_none()
+            && !folded.iter().any(|secret| name.contains(secret))
+    };
+    let safe = headers.iter().filter(|(name, _)| is_safe(name.as_str()));
+    safe.filter_map(|(name, value)| {
+        Some((name.clone(), HeaderValue::from_bytes(&scope.redactor.bytes(value.as_bytes())).ok()?))
+    })
+    .collect()
+}
+
+/// A redirect within the host often repeats the query. With its placeholders back, `secretcurl -L` can follow it.
+fn restore_placeholders(headers: &mut HeaderMap, request: &Canonical, carried: &[String]) {
+    let Some(location) = headers.get(header::LOCATION).and_then(|location| location.to_str().ok()) else { return };
+    if request.url.join(location).is_ok_and(|next| next.origin() == request.url.origin()) {
+        let restore =
+            |location: String, name| location.replace(&format!("[redacted:{name}]"), &format!("%7B{name}%7D"));
+        headers
+            .extend(carried.iter().fold(location.to_owned(), restore).parse().map(|value| (header::LOCATION, value)));
+    }
+}
+
+/// After an error nothing follows: what the scrubber still holds may be the start of a secret.
+fn scrubbed(body: Body, scrubber: Scrubber) -> Body {
+    let pieces = stream::try_unfold(Some((body, scrubber)), |state| async {
+        let Some((mut body, mut scrubber)) = state else { return Ok(None) };
+        Ok(Some(match body.try_next().await? {
+            Some(piece) => (Bytes::from(scrubber.push(&piece)), Some((body, scrubber))),
+            None => (scrubber.finish().into(), None),
+        }))
+    });
+    pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
+}
+
+async fn with_length(body: Body, headers: &mut HeaderMap) -> Body {
+    let pieces: Vec<_> = body.collect().await;
+    match pieces.iter().map(|piece| piece.as_ref().ok().map(Bytes::len)).sum::<Option<usize>>() {
+        Some(length) => headers.insert(header::CONTENT_LENGTH, length.into()),
+        None => headers.remove(header::CONTENT_LENGTH),
+    };
+    stream::iter(pieces).boxed()
+}
+
+/// The bytes `keep` of a body of `length` bytes. A secret anywhere in it ends the stream with an error, since its mark
+/// would move all that follows.
+fn part(body: Body, scrubber: Scrubber, keep: Range<u64>, length: u64, events: Events) -> Body {
+    struct Cutting {
+        body: Body,
+        scrubber: Scrubber,
+        /// Bytes that went into the scrubber, and that came out.
+        read: u64,
+        passed: u64,
+    }
+    let pieces = stream::try_unfold(Some(Cutting { body, scrubber, read: 0, passed: 0 }), move |state| {
+        let (keep, events) = (keep.clone(), events.clone());
+        async move {
+            let Some(Cutting { mut body, mut scrubber, read, passed }) = state else { return Ok(None) };
+            let piece = body.try_next().await?;
+            let read = read + piece.as_ref().map_or(0, |piece| piece.len() as u64);
+            let (safe, is_clean, next) = match piece {
+                Some(piece) => {
+                    let safe = scrubber.push(&piece);
+                    let (is_clean, passed) = (scrubber.found().is_none(), passed + safe.len() as u64);
+                    (safe, is_clean, Some(Cutting { body, scrubber, read, passed }))
+                }
+                None if read < length => return Err(io::ErrorKind::UnexpectedEof.into()),
+                None => {
+                    let rest = scrubber.finish();
+                    let is_clean =
+                        passed + rest.len() as u64 == read && memchr::memmem::find(&rest, b"[redacted:").is_none();
+                    (rest, is_clean, None)
+                }
+            };
+            if !is_clean {
+                events.emit(Event::Refusal(range::unchecked()));
+                return Err(io::Error::other(range::unchecked().to_string()));
+            }
+            let within = |offset: u64| offset.saturating_sub(passed).min(safe.len() as u64) as usize;
+            let kept = within(keep.start)..within(keep.end);
+            Ok(Some((Bytes::from(safe).slice(kept), next)))
+        }
+    });
+    pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
+}
