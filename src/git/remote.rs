@@ -20,6 +20,8 @@ use crate::pattern::{HostFacts, HostPattern};
 /// `origin` under a name that only the environment defines: its URL stays out of argv, and no tracking ref moves.
 const NAME: &str = "skillgate-origin";
 const TIME_LIMIT: Duration = Duration::from_mins(2);
+const FETCH: &[&str] =
+    &["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
 const NETWORK: &[&str] =
     &["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO"];
 
@@ -104,12 +106,17 @@ impl Remote {
         self.fetch_with(branch, &["--depth=1"])
     }
 
+    /// Brings one commit without its history, into a repository that is `apart`.
+    pub fn fetch_commit(&self, commit: &str) -> Result<()> {
+        self.exchange(&[FETCH, &["--depth=1", "--", NAME, commit]].concat())?
+            .map_err(|words| failure(format!("cannot fetch {commit} from origin"), &words))
+    }
+
     fn fetch_with(&self, branch: &str, options: &[&str]) -> Result<Option<String>> {
         // Runs may share a checkout, so each fetch has a ref of its own in place of FETCH_HEAD.
         let landing = format!("refs/skillgate/{}", crate::text::random_hex(8));
         let refspec = format!("refs/heads/{branch}:{landing}");
-        let plain = ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-        match self.exchange(&[&plain, options, &[NAME, &refspec]].concat())? {
+        match self.exchange(&[FETCH, options, &[NAME, &refspec]].concat())? {
             Err(words) if words.contains("couldn't find remote ref") => Ok(None),
             Err(words) => Err(failure(format!("cannot fetch {branch} from origin"), &words)),
             Ok(()) => {

@@ -97,3 +97,32 @@ impl PartialEq for PathSet {
         self.patterns == other.patterns
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_its_own_folder_and_nothing_beside_it() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut name = move || -> String {
+            let odd = ['a', 'b', 'é', ' ', '*', '?', '[', ']', '{', '}', ',', '.', '-'];
+            std::iter::once('n').chain((0..random.usize(..5)).map(|_| random.choice(odd).unwrap())).collect()
+        };
+        for _ in 0..100 {
+            let (folder, file) = (format!("{}/{}", name(), name()), name());
+            let literal: PathSet = [PathPattern::literal(&folder)].into_iter().collect();
+            let inside = format!("{folder}/{file}");
+            assert!(literal.covers(Path::new(&folder)) && literal.covers(Path::new(&inside)), "{inside}");
+            for beside in [format!("{folder}x/{file}"), format!("x/{inside}"), inside.to_uppercase()] {
+                assert!(!literal.covers(Path::new(&beside)), "{folder} {beside}");
+            }
+            assert!(literal.covers_in_any_case(Path::new(&inside.to_uppercase())), "{inside}");
+
+            let glob = |text: &str| [text.parse().unwrap()].into_iter().collect::<PathSet>();
+            let deep = format!("docs/{inside}.md");
+            assert!(glob("docs/*.md").covers(Path::new(&format!("docs/{file}.md"))), "{file}");
+            assert!(glob("docs/**/*.md").covers(Path::new(&deep)) && !glob("docs/*.md").covers(Path::new(&deep)));
+        }
+    }
+}
