@@ -1,0 +1,11 @@
+//! The agent engine, on both protocols.
+
+mod choice;
+mod context;
+mod dialects;
+mod fake;
+mod faults;
+mod independent;
+mod limits;
+mod prompt;
+mod turns;
