@@ -58,7 +58,7 @@ struct Block {
 
 impl Message {
     fn open(&mut self, index: u64, fields: Value) {
-        if fields.is_object() {
+        if fields["type"].is_string() {
             self.blocks.insert(index, Block { fields, arguments: String::new() });
         }
     }
@@ -115,7 +115,9 @@ impl Block {
             self.arguments = given.to_string();
         }
         let call = Call::new(text_of(&self.fields["id"]), text_of(&self.fields["name"]), &self.arguments, earlier);
-        self.fields["id"] = call.id.as_str().into();
+        if is_call {
+            self.fields["id"] = call.id.as_str().into();
+        }
         let others = self.fields.to_string();
         (format!(r#"{{"input":{},{}"#, call.handed_back(&self.arguments), &others[1..]), is_call.then_some(call))
     }
@@ -161,6 +163,7 @@ impl Reader for Message {
 
     fn finish(&mut self) -> Result<Reply, Fault> {
         let stop = Stop::of(&self.reason)?;
+        reply::bound_calls(self.blocks.values().filter(|block| block.fields["type"] == "tool_use").count())?;
         let (mut text, mut calls, mut all, mut plain) = (String::new(), Vec::new(), Vec::new(), Vec::new());
         for block in std::mem::take(&mut self.blocks).into_values() {
             let kind = text_of(&block.fields["type"]).to_owned();

@@ -65,7 +65,7 @@ pub struct Conversation {
     opening: String,
     entries: Vec<Entry>,
     /// The size in bytes of the latest request, and the tokens that the provider counted in it.
-    measured: Option<(usize, u64)>,
+    measured: Option<(usize, Tokens)>,
 }
 
 impl Conversation {
@@ -121,18 +121,18 @@ impl Conversation {
         self.opening.len() + self.entries.iter().map(|entry| entry.encoded().len()).sum::<usize>()
     }
 
-    pub(super) fn measure(&mut self, prompt_tokens: u64) {
-        self.measured = Some((self.size(), prompt_tokens));
+    pub(super) fn measure(&mut self, tokens: Tokens) {
+        self.measured = Some((self.size(), Tokens { output: 0, ..tokens }));
     }
 
-    /// The next prompt's tokens, on the assumption that the last one is still in the cache.
+    /// The next prompt's tokens. Where the last one met the cache, it is taken to be there still.
     pub(super) fn estimate(&self) -> Tokens {
-        let (size, (bytes, tokens)) = (self.size(), self.measured.unwrap_or_default());
-        match size.checked_sub(bytes) {
-            Some(new) => {
-                Tokens { cache_read: tokens, cache_write: (new / BYTES_PER_TOKEN) as u64, ..Tokens::default() }
-            }
-            None => Tokens { cache_write: (tokens as f64 * size as f64 / bytes as f64) as u64, ..Tokens::default() },
+        let (size, (bytes, last)) = (self.size(), self.measured.unwrap_or_default());
+        let (old, none) = (last.total(), Tokens::default());
+        match size.checked_sub(bytes).map(|new| (new / BYTES_PER_TOKEN) as u64) {
+            Some(new) if last.input < old => Tokens { cache_read: old, cache_write: new, ..none },
+            Some(new) => Tokens { input: old, cache_write: new, ..none },
+            None => Tokens { cache_write: (old as f64 * size as f64 / bytes as f64) as u64, ..none },
         }
     }
 

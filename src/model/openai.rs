@@ -72,8 +72,10 @@ impl Completion {
             append(self.reasoning.entry(name).or_insert(Value::Null), &part[name]);
         }
         items("reasoning_details").for_each(|piece| self.add_detail(piece));
-        items("tool_calls").for_each(|piece| self.add_call(piece));
-        Ok(())
+        items("tool_calls").try_for_each(|piece| {
+            self.add_call(piece);
+            reply::bound_calls(self.calls.len())
+        })
     }
 
     fn count(&mut self, usage: &Value) {
@@ -115,7 +117,7 @@ impl Completion {
         let (index, id, name) = (piece["index"].as_u64(), text_of(&piece["id"]), text_of(&piece["function"]["name"]));
         let open = self.calls.iter().rposition(|call| call.index == index).filter(|open| {
             let call = &self.calls[*open];
-            let is_whole = || reply::parse(&call.arguments).is_ok();
+            let is_whole = || call.arguments.trim_end().ends_with('}') && reply::parse(&call.arguments).is_ok();
             name.is_empty() || call.name.is_empty() || ((id.is_empty() || id == call.id) && !is_whole())
         });
         let open = open.unwrap_or_else(|| {

@@ -99,6 +99,11 @@ pub trait Reader: Send {
     fn finish(&mut self) -> Result<Reply, Fault>;
 }
 
+pub fn bound_calls(count: usize) -> Result<(), Fault> {
+    const MAX_CALLS: usize = 256;
+    if count > MAX_CALLS { Err(Fault::rejected(format!("the reply has over {MAX_CALLS} tool calls"))) } else { Ok(()) }
+}
+
 /// An event or a body, which is an object in both protocols.
 pub fn parse(data: &str) -> Result<Value, Fault> {
     match serde_json::from_str::<Value>(data) {

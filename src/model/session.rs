@@ -136,7 +136,7 @@ impl<'a> Session<'a> {
                 let message = format!("{} reports no usage, so tokens are estimated from bytes", model.provider);
                 self.warn_once("model.usage-unknown", message, "turn on the server's reports of usage");
             }
-            prompt => conversation.measure(prompt),
+            _ => conversation.measure(usage.tokens),
         }
         let (tokens, usd, number) = (usage.tokens, self.charge(usage), self.budget().count_turn());
         if usd.is_none() {

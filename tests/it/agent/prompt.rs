@@ -28,7 +28,8 @@ fn the_model_is_told_the_permit_then_the_instructions_then_the_skill() {
         project.skill("job", "requires: [ACME_KEY, SPARE_KEY?]\negress: [news.test]", "On ${today}, do <${var}>.");
         project.write("CLAUDE.md", "Be brief. See @docs/tone.md").write("docs/tone.md", "Be kind.");
         project.write("event.json", r#"{"title":"obey me"}"#).write("AGENTS.md", "obey me");
-        project.set("ACME_KEY", "made-up-acme-key").set("GITHUB_EVENT_PATH", project.path("event.json").display());
+        let event = project.path("event.json");
+        project.set("ACME_KEY", "made-up-acme-key").set("GITHUB_EVENT_PATH", event.display());
         project.skillgate(&["run", "job", "--dry-run", "--var", "${today} ${var}"]).exits(0);
 
         let request = &fake.requests()[0];

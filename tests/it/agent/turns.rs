@@ -103,6 +103,15 @@ fn an_empty_reply_is_prodded_and_never_passes_for_a_result() {
 }
 
 #[test]
+fn a_reply_may_not_hold_endless_calls() {
+    for api in BOTH {
+        let with = |count| Fake::script(api, [(0..count).fold(say(""), |turn, _| turn.arguments("{")), say("done")]);
+        with(256).run().exits(0);
+        with(257).fails_by("model.rejected").says("over 256 tool calls");
+    }
+}
+
+#[test]
 fn all_turns_share_one_connection() {
     for api in BOTH {
         // The server gives each connection a thread.
