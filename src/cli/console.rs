@@ -61,10 +61,15 @@ impl Console {
 
     /// One line of JSON on stdout.
     pub fn json(&self, value: &impl Serialize) {
+        let _ = writeln!(std::io::stdout(), "{}", self.json_line(value));
+    }
+
+    /// What `json` prints, for a caller that prints many lines at once.
+    pub fn json_line(&self, value: &impl Serialize) -> String {
         let mut value = serde_json::to_value(value).expect("reports have string keys");
         self.redactor().json(&mut value);
         // JSON escapes control characters itself, and starts no line with `::`.
-        let _ = writeln!(std::io::stdout(), "{}", value.to_string().replace("##[", "##\\u005b"));
+        value.to_string().replace("##[", "##\\u005b")
     }
 
     /// A run's output: its very bytes, unless a terminal or Actions would act on them.

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod analyze;
 mod check;
 mod console;
 mod exec;
@@ -41,6 +42,8 @@ enum Command {
     Exec(exec::Arguments),
     /// Load skills, and print each one's permit and findings
     Check(check::Arguments),
+    /// Judge Bash from stdin, as a run would
+    Analyze(analyze::Arguments),
     /// Start a new skill
     New(new::Arguments),
 }
@@ -77,6 +80,7 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Run(arguments) => run::main(arguments, invocation),
         Command::Exec(arguments) => exec::main(arguments, invocation),
         Command::Check(arguments) => check::main(&arguments, invocation),
+        Command::Analyze(arguments) => analyze::main(&arguments, invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
     }
 }
