@@ -14,3 +14,12 @@ pub const TRUST_FILE: &str = "/skillgate/ca.pem";
 pub const EVENT_FILE: &str = "/skillgate/event.json";
 /// The broker, on the sandbox's own loopback.
 pub const PROXY_PORT: u16 = 3128;
+/// This binary, under the name that makes it process 1.
+pub const GUEST: &str = "/skillgate/guest";
+/// A link to it, under the name that makes it run one file tool.
+pub const FILE_TOOL: &str = "/skillgate/file-tool";
+/// Private and empty at the start, as `TMP` is.
+pub const HOME: &str = "/home/sandbox";
+pub const TMP: &str = "/tmp";
+/// Programs that read-only mode replaces with a refusal.
+pub const WRITE_MODE_ONLY: &[&str] = &["git", "gh"];

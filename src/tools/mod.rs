@@ -1,24 +1,50 @@
 //! What a model can do, and the checks around each call.
 
+mod bash;
+mod capture;
+mod files;
 mod screen;
+mod specs;
 mod web_fetch;
 
-use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::broker::Broker;
+use crate::error::{Error, Result, Status};
+use crate::event::Event;
+use crate::finding::Finding;
+use crate::permit::Tool;
 use crate::sandbox::Sandbox;
 use crate::scope::Scope;
 use crate::secret::Redacted;
+use crate::skill::Skill;
+use crate::text::commas;
+use capture::Capture;
+use screen::{Frame, screen};
+
+pub use bash::analyzer;
+
+const MAX_SUBJECT: usize = 200;
+const MAX_ERROR: usize = 8000;
 
 pub struct Toolbox<'a> {
     scope: &'a Scope,
+    sandbox: &'a Sandbox,
+    broker: &'a Broker,
+    skill: &'a Skill,
+    shell: bash::Shell,
+    frame: Frame,
 }
 
 /// A tool as a model is told of it.
 pub struct Spec {
     pub name: String,
     pub description: String,
-    pub input_schema: serde_json::Value,
+    pub input_schema: Value,
 }
 
 /// What goes back to the model: capped, redacted, screened and framed.
@@ -27,23 +53,136 @@ pub struct Reply {
     pub is_error: bool,
 }
 
+/// A call that has been read and has done nothing yet.
+enum Call {
+    Bash(bash::Call),
+    File(files::Call),
+    Fetch(String),
+}
+
+/// What a tool brought back.
+struct Outcome {
+    /// Redacted and capped, and not to be trusted.
+    data: String,
+    /// The runner's own words, which follow the frame.
+    remarks: Vec<String>,
+    is_error: bool,
+    /// Before the cap.
+    bytes: u64,
+    /// Whether it is text of the skill's own, which is not screened.
+    is_own: bool,
+}
+
 impl<'a> Toolbox<'a> {
-    pub fn new(scope: &'a Scope, sandbox: &'a Sandbox, broker: &'a Broker, skill: &'a crate::skill::Skill) -> Self {
-        Self { scope }
+    pub fn new(scope: &'a Scope, sandbox: &'a Sandbox, broker: &'a Broker, skill: &'a Skill) -> Self {
+        Self { scope, sandbox, broker, skill, shell: bash::Shell::default(), frame: Frame::new() }
     }
 
     /// The permit's tools.
     pub fn specs(&self) -> Vec<Spec> {
-        todo!()
+        self.scope.permit.tools.iter().copied().map(specs::of).collect()
     }
 
     /// What the system prompt must say about how results are framed.
     pub fn framing(&self) -> String {
-        todo!()
+        self.frame.explanation()
     }
 
     /// Makes one call, and emits its events. A refusal or a bad input is a reply that says why.
-    pub async fn call(&self, id: &str, name: &str, input: &serde_json::Value) -> Reply {
-        todo!()
+    pub async fn call(&self, id: &str, name: &str, input: &Value) -> Reply {
+        let (began, events) = (Instant::now(), &self.scope.events);
+        let (id, tool) = (self.cut(id, MAX_SUBJECT), self.cut(name, MAX_SUBJECT));
+        let call = self.read(&tool, input);
+        let subject = call.as_ref().map_or(String::new(), |call| self.cut(&call.subject(), MAX_SUBJECT));
+        events.emit(Event::ToolCall { id: id.clone(), tool: tool.clone(), subject, content: Some(input.clone()) });
+        let outcome = match call {
+            Ok(Call::Bash(call)) => self.bash(call).await,
+            Ok(Call::File(call)) => self.file_tool(call).await,
+            Ok(Call::Fetch(url)) => self.fetch(&url).await,
+            Err(error) if error.status == Status::Blocked => Err(self.refuse(error.findings)),
+            Err(error) => Err(error),
+        };
+        let (text, is_error, bytes) = match outcome {
+            Ok(outcome) => (self.present(&tool, &outcome), outcome.is_error, outcome.bytes),
+            // An error can quote a server or a file's name.
+            Err(error) => (self.screened(&tool, &self.cut(&error.to_string(), MAX_ERROR)), true, 0),
+        };
+        let (text, millis) = (self.scope.redactor.text(&text), began.elapsed().as_millis() as u64);
+        events.emit(Event::ToolResult { id, tool, ok: !is_error, bytes, millis, content: Some(text.to_string()) });
+        Reply { text, is_error }
     }
+
+    fn read(&self, name: &str, input: &Value) -> Result<Call> {
+        #[derive(Deserialize)]
+        struct Fetch {
+            url: String,
+        }
+
+        let tools = &self.scope.permit.tools;
+        let Some(tool) = name.parse().ok().filter(|tool| tools.contains(tool)) else {
+            return Err(Error::blocked("tool.not-permitted", format!("this run has no tool `{name}`"))
+                .fix(format!("use one of: {}", commas(tools))));
+        };
+        Ok(match tool {
+            Tool::Bash => Call::Bash(self.shell.read(self.scope, parse(input)?)?),
+            Tool::Read => Call::File(files::Call::Read(parse(input)?)),
+            Tool::Glob => Call::File(files::Call::Glob(parse(input)?)),
+            Tool::Grep => Call::File(files::Call::Grep(parse(input)?)),
+            Tool::Write => Call::File(files::Call::Write(parse(input)?)),
+            Tool::Edit => Call::File(files::Call::Edit(parse(input)?)),
+            Tool::WebFetch => Call::Fetch(parse::<Fetch>(input)?.url),
+        })
+    }
+
+    async fn fetch(&self, url: &str) -> Result<Outcome> {
+        let page = web_fetch::fetch(self.broker, url).await?;
+        let mut capture = Capture::new(self.sandbox);
+        capture.push(self.scope.redactor.text(&page).as_bytes());
+        Ok(capture.finish())
+    }
+
+    fn refuse(&self, findings: Vec<Finding>) -> Error {
+        findings.iter().for_each(|finding| self.scope.events.emit(Event::Refusal(finding.clone())));
+        Error { status: Status::Blocked, findings }
+    }
+
+    fn present(&self, tool: &str, outcome: &Outcome) -> String {
+        let data = if outcome.is_own { outcome.data.clone() } else { self.screened(tool, &outcome.data) };
+        outcome.remarks.iter().fold(self.frame.wrap(&data), |text, remark| text + "\n" + remark)
+    }
+
+    fn screened(&self, tool: &str, text: &str) -> String {
+        let screened = screen(text);
+        for rule in screened.rules {
+            self.scope.events.emit(Event::Screened { tool: tool.to_owned(), rule: rule.to_owned() });
+        }
+        screened.text
+    }
+
+    /// Redacts first, so that the cut cannot leave part of a secret.
+    fn cut(&self, text: &str, bytes: usize) -> String {
+        let text = self.scope.redactor.text(text);
+        if text.len() <= bytes { text.to_string() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+    }
+}
+
+impl Call {
+    /// For the audit log, so it holds no body and no query.
+    fn subject(&self) -> String {
+        match self {
+            Self::Bash(call) => call.subject(),
+            Self::File(call) => call.path().display().to_string(),
+            Self::Fetch(url) => {
+                url::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.into())).unwrap_or_default()
+            }
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(input: &Value) -> Result<T> {
+    T::deserialize(input).map_err(|error| bad_input(&error.to_string()))
+}
+
+fn bad_input(cause: &str) -> Error {
+    Error::invalid("tool.bad-input", format!("the input is not valid: {cause}")).fix("follow the tool's schema")
 }

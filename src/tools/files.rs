@@ -1,0 +1,84 @@
+//! The runner's side of the file tools. The guest does the work.
+
+use std::path::{Path, PathBuf};
+
+use super::capture::{DEFAULT_TIMEOUT, capture};
+use super::{Outcome, Toolbox, bad_input};
+use crate::error::{Context, Result};
+use crate::guest::files::{self, Content, Edit, Page, Request};
+use crate::guest::layout::{FILE_TOOL, SKILL, WORKSPACE};
+use crate::guest::search::{Glob, Grep};
+use crate::sandbox::{Exit, Job, Streams};
+
+pub enum Call {
+    Read(Page),
+    Glob(Glob),
+    Grep(Grep),
+    Write(Content),
+    Edit(Edit),
+}
+
+impl Call {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Read(Page { file_path, .. })
+            | Self::Write(Content { file_path, .. })
+            | Self::Edit(Edit { file_path, .. }) => file_path,
+            Self::Glob(Glob { path, .. }) | Self::Grep(Grep { path, .. }) => path.as_deref().unwrap_or(Path::new(".")),
+        }
+    }
+}
+
+impl Toolbox<'_> {
+    pub(super) async fn file_tool(&self, call: Call) -> Result<Outcome> {
+        let request = match call {
+            Call::Read(page) => Request::Read(page),
+            Call::Glob(glob) => Request::Glob(glob),
+            Call::Grep(grep) => Request::Grep(grep),
+            Call::Write(mut content) => {
+                content.file_path = self.writable(content.file_path).await?;
+                Request::Write(content)
+            }
+            Call::Edit(mut edit) => {
+                edit.file_path = self.writable(edit.file_path).await?;
+                Request::Edit(edit)
+            }
+        };
+        let (outcome, _) = capture(self.sandbox, &mut self.start(&request)?, DEFAULT_TIMEOUT).await?;
+        let is_own = matches!(&request, Request::Read(page) if self.own_text(page).as_ref() == Some(&outcome.data));
+        Ok(Outcome { is_own, ..outcome })
+    }
+
+    fn start(&self, request: &Request) -> Result<Job<'_>> {
+        let request = serde_json::to_vec(request).context("cannot encode a file tool's input")?;
+        self.sandbox.spawn_with(&[FILE_TOOL.into()], &request, Path::new(WORKSPACE), Streams::Merged)
+    }
+
+    /// The file that a write to `path` would change, if the run may change it. This tells the model early: the check
+    /// of the whole change is what binds. Outside the stage, the mounts decide.
+    async fn writable(&self, path: PathBuf) -> Result<PathBuf> {
+        let (said, exit) = self.start(&Request::Resolve(path))?.collect().await?;
+        let resolved = serde_json::from_slice::<PathBuf>(&said).ok().filter(|_| exit == Exit::SUCCESS);
+        let resolved = resolved.ok_or_else(|| bad_input(&String::from_utf8_lossy(&said)))?;
+        if let Ok(staged) = resolved.strip_prefix(WORKSPACE) {
+            self.scope.permit.paths.check_write(staged).map_err(|finding| self.refuse(vec![finding]))?;
+        }
+        Ok(resolved)
+    }
+
+    /// That page of the host's copy, if it is a file of the skill. A file that the run has put or changed there differs.
+    fn own_text(&self, page: &Page) -> Option<String> {
+        let (folder, repository) = (self.skill.folder().canonicalize().ok()?, &self.scope.repository);
+        let asked = Path::new(WORKSPACE).join(&page.file_path);
+        let staged = asked.strip_prefix(WORKSPACE).map(|rest| repository.join(rest));
+        let file = staged.or_else(|_| asked.strip_prefix(SKILL).map(|rest| folder.join(rest))).ok()?;
+        let mut own = page.clone();
+        // A skill at the top of a repository does not make every file its own.
+        own.file_path = file.canonicalize().ok().filter(|file| {
+            file.starts_with(&folder) && (!repository.starts_with(&folder) || *file == folder.join("SKILL.md"))
+        })?;
+        let mut text = Vec::new();
+        files::read(&own, &mut text).ok()?;
+        String::from_utf8(text).ok()
+    }
+}
