@@ -41,7 +41,7 @@ fn of_url(url: &Url) -> Vec<String> {
 fn of_text(value: &str) -> Vec<String> {
     // A key block's fences, and a JSON file's field names, are the same for everyone.
     let lines = value.lines().map(str::trim).filter(|line| !line.starts_with("-----") && !line.starts_with('"'));
-    let words = value.split("\\n").flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',:;".contains(c)));
+    let words = value.split("\\n").flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"',:;=".contains(c)));
     lines.chain(words.filter(|word| is_mixed(word))).filter(|part| part.len() >= LONG).map(str::to_owned).collect()
 }
 

@@ -102,6 +102,13 @@ fn the_secret_part_of_a_url_is_found_alone() {
 }
 
 #[test]
+fn a_token_inside_a_longer_value_is_found_alone() {
+    let redactor = requiring(&[("HEADERS", "Authorization=Bearer t0k3n-in-the-middle,x-team=an0ther-one-at-the-end")]);
+    let text = "Authorization=Bearer, t0k3n-in-the-middle, an0ther-one-at-the-end";
+    assert_eq!(&*redactor.text(text), "Authorization=Bearer, [redacted:HEADERS], [redacted:HEADERS]");
+}
+
+#[test]
 fn a_proxy_keeps_its_address_and_loses_its_password() {
     for scheme in ["http://", ""] {
         let redactor = holding(&[("HTTPS_PROXY", &format!("{scheme}me:open%40sesame@proxy.example:3128"))]);
