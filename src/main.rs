@@ -8,6 +8,7 @@ mod event;
 mod fault;
 mod finding;
 mod git;
+mod injection;
 mod pattern;
 mod secret;
 mod text;
