@@ -1,20 +1,15 @@
 //! Signs what a run produced, and verifies it.
 
-use std::path::{Path, PathBuf};
+mod identity;
+mod instance;
+mod sign;
+mod sources;
+mod statement;
+mod verify;
 
-use crate::error::Result;
-use crate::scope::Scope;
+pub use sign::Signer;
+pub use sources::{fetch_bundles, read_bundles, trusted_roots};
+pub use verify::{Expected, Repository, Subject, Verified, verify};
 
-pub struct Signer {}
-
-impl Signer {
-    /// Before the model is called: finds out whether signing is possible. Absent where the run attests nothing.
-    pub async fn prepare(scope: &Scope) -> Result<Option<Self>> {
-        Ok(None)
-    }
-
-    /// Signs the final `output.md` and `run.json` in `run_dir`, and gives the path of the bundle beside them.
-    pub async fn sign(&self, scope: &Scope, run_dir: &Path) -> Result<PathBuf> {
-        todo!()
-    }
-}
+/// gh reads a bundle only under a name that ends in `.json` or `.jsonl`.
+pub const BUNDLE_FILE: &str = "attestation.sigstore.json";

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod analyze;
+mod attestation;
 mod check;
 mod console;
 mod exec;
@@ -46,6 +47,9 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Start a new skill
     New(new::Arguments),
+    /// Work with signed outputs
+    #[command(subcommand)]
+    Attestation(attestation::Command),
 }
 
 /// What every command is given.
@@ -81,6 +85,7 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Exec(arguments) => exec::main(arguments, invocation),
         Command::Check(arguments) => check::main(&arguments, invocation),
         Command::Analyze(arguments) => analyze::main(&arguments, invocation),
+        Command::Attestation(command) => attestation::main(command, invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
     }
 }

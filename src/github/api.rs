@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::env::Env;
 use crate::error::{Error, Result, causes};
-use crate::http::Http;
+use crate::http::{self, Http};
 use crate::secret::Secret;
 
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -83,11 +83,6 @@ impl Api {
     }
 }
 
-/// Three more tries, within about seven seconds.
-pub fn backoff() -> ExponentialBuilder {
-    ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(3).with_jitter()
-}
-
 /// Whether the same request could get another answer in a moment.
 pub fn is_passing(status: u16) -> bool {
     matches!(status, 408 | 429 | 500..)
@@ -103,24 +98,21 @@ pub async fn call(repeat: Repeat, request: impl Fn() -> Result<RequestBuilder>) 
 /// The same, for a reply of any kind.
 pub async fn download(repeat: Repeat, request: impl Fn() -> Result<RequestBuilder>) -> Result<Vec<u8>, Fault> {
     let again = |fault: &Fault| fault.not_acted_on || repeat == Repeat::Harmless && fault.status.is_none_or(is_passing);
-    (|| async { once(request()?).await }).retry(backoff()).when(again).await
+    let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(500)).with_max_times(3).with_jitter();
+    (|| async { once(request()?).await }).retry(backoff).when(again).await
 }
 
 async fn once(request: RequestBuilder) -> Result<Vec<u8>, Fault> {
-    let agent = concat!("skillgate/", env!("CARGO_PKG_VERSION"));
-    let mut reply = request.header("user-agent", agent).timeout(TIMEOUT).send().await?;
+    let reply = request.timeout(TIMEOUT).send().await?;
     let status = reply.status();
-    let mut body = Vec::new();
-    while let Some(chunk) = reply.chunk().await? {
-        if body.len() + chunk.len() > MAX_REPLY_BYTES {
-            return Err(Fault::new(Some(status.as_u16()), "the reply is over the limit of 16 MiB".to_owned()));
-        }
-        body.extend(chunk);
-    }
+    let limited = status == 429 || status == 403 && reply.headers().contains_key("retry-after");
+    let body = http::read(reply, MAX_REPLY_BYTES).await.map_err(|fault| {
+        // A reply that broke off counts as none.
+        Fault::new((!fault.passing).then_some(status.as_u16()), fault.error.to_string())
+    })?;
     if status.is_success() {
         return Ok(body);
     }
-    let limited = status == 429 || status == 403 && reply.headers().contains_key("retry-after");
     Err(Fault { not_acted_on: limited, ..Fault::new(Some(status.as_u16()), format!("{status}: {}", words(&body))) })
 }
 
@@ -129,11 +121,14 @@ fn words(body: &[u8]) -> String {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
     let details = reply["errors"].as_array().into_iter().flatten();
     let details = details.filter_map(|error| error.as_str().or(error["message"].as_str()).or(error["code"].as_str()));
-    let text = match reply["message"].as_str() {
+    shortened(&match reply["message"].as_str() {
         Some(message) => std::iter::once(message).chain(details).collect::<Vec<_>>().join(": "),
         None => String::from_utf8_lossy(body).into_owned(),
-    };
-    // Cut between words only: half of a secret would pass the redactor.
+    })
+}
+
+/// A service's words on one short line. It is cut between words only: half of a secret would pass the redactor.
+pub fn shortened(text: &str) -> String {
     let mut length = 0;
     let fits = |word: &&str| {
         length += word.len() + 1;

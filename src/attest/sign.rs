@@ -1,0 +1,103 @@
+//! Keyless signing, and storing the bundle with GitHub.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use reqwest::Method;
+use serde_json::json;
+use sigstore_sign::{SigningContext, SigningServices, fulcio, rekor, tsa};
+use sigstore_types::Bundle;
+
+use super::identity::Identity;
+use super::{BUNDLE_FILE, instance, statement};
+use crate::error::{Context, Error, Result, Status, causes};
+use crate::github::{Api, Job, Repeat, api};
+use crate::http::{self, Fault};
+use crate::record::{self, Record};
+use crate::scope::Scope;
+use crate::text::sha256;
+
+const RETRIES: usize = 3;
+const TIME_LIMIT: Duration = Duration::from_mins(1);
+
+pub struct Signer {
+    api: Api,
+}
+
+impl Signer {
+    /// Before the model is called: finds out whether signing is possible. Absent where the run attests nothing.
+    pub async fn prepare(scope: &Scope) -> Result<Option<Self>> {
+        if !scope.permit.attest || scope.dry_run {
+            return Ok(None);
+        }
+        credentials(scope).await.map_err(|error| error.with_status(Status::Blocked))?;
+        let api = Api::new(&scope.env, &scope.http)?;
+        if !api.has_token() {
+            return Err(Error::blocked("attest.no-token", "there is no GITHUB_TOKEN to store the attestation with")
+                .fix("pass GITHUB_TOKEN, and give the job `permissions:` with `attestations: write`"));
+        }
+        Ok(Some(Self { api }))
+    }
+
+    /// Signs the final `output.md` and `run.json` in `run_dir`, and gives the path of the bundle beside them.
+    pub async fn sign(&self, scope: &Scope, run_dir: &Path) -> Result<PathBuf> {
+        let bytes = std::fs::read(run_dir.join(record::RECORD_FILE)).context("cannot read the record")?;
+        let record: Record = serde_json::from_slice(&bytes).context("cannot read the record")?;
+        let (identity, services) = credentials(scope).await.map_err(|error| error.with_status(Status::Failed))?;
+        let server = Job::of(&scope.env).map_or("https://github.com".to_owned(), |job| job.server_url);
+        let statement = statement::build(&server, &identity.claims, &record, &sha256(&bytes)).to_string();
+
+        let context = SigningContext::new(services).with_http_client(scope.http.client()?);
+        let signer = context.signer(identity.token.clone());
+        let bundle = http::retry(&scope.events, "Sigstore", RETRIES, || async {
+            match tokio::time::timeout(TIME_LIMIT, signer.sign_raw_statement(statement.as_bytes())).await {
+                Ok(signed) => signed.map_err(|error| fault(&identity.scrub(&causes(&error)), is_passing(&error))),
+                Err(_) => Err(fault("Sigstore did not answer within a minute", true)),
+            }
+        })
+        .await?;
+
+        // Stored first: a failure rewrites the record, and no bundle may be left that vouches for the old one.
+        self.store(&identity.claims.repository, &bundle).await?;
+        let file = run_dir.join(BUNDLE_FILE);
+        record::write_private(&file, (bundle.to_json().context("cannot encode the bundle")? + "\n").as_bytes())?;
+        Ok(file)
+    }
+
+    async fn store(&self, repository: &str, bundle: &Bundle) -> Result<()> {
+        let (path, body) = (format!("repos/{repository}/attestations"), json!({ "bundle": bundle }));
+        self.api.send(Method::POST, &path, &body, Repeat::Harmless).await.map(drop).map_err(|fault| {
+            let fix = match fault.status {
+                Some(401..=404) => {
+                    "give the job `attestations: write`; a private repository needs a plan that has them"
+                }
+                _ => "run it again; the output is kept",
+            };
+            fault.into_error("attest.store-failed", "cannot store the attestation").fix(fix)
+        })
+    }
+}
+
+async fn credentials(scope: &Scope) -> Result<(Identity, SigningServices)> {
+    let identity = Identity::fetch(scope).await?;
+    let visibility = identity.claims.repository_visibility.as_deref();
+    let services = instance::choose(&scope.env, visibility, scope.permit.data_class)?;
+    Ok((identity, services))
+}
+
+fn fault(cause: &str, passing: bool) -> Fault {
+    let error = Error::failed("attest.sign-failed", format!("cannot sign the output: {}", api::shortened(cause)));
+    Fault { passing, ..error.fix("run it again; the output is kept").into() }
+}
+
+/// Each try has a key of its own, so a second one never collides with the first in the log.
+fn is_passing(error: &sigstore_sign::Error) -> bool {
+    use sigstore_sign::Error::{Fulcio, Rekor, Tsa};
+    match error {
+        Fulcio(fulcio::Error::Transport(_)) | Rekor(rekor::Error::Transport(_)) | Tsa(tsa::Error::Transport(_)) => true,
+        Fulcio(fulcio::Error::Status { status, .. })
+        | Rekor(rekor::Error::Status { status, .. })
+        | Tsa(tsa::Error::Status { status, .. }) => api::is_passing(*status),
+        _ => false,
+    }
+}

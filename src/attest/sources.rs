@@ -1,0 +1,90 @@
+//! Where a verifier gets bundles, and the roots that it trusts.
+
+use std::io::Read;
+use std::path::Path;
+
+use reqwest::Method;
+use serde_json::Value;
+use sigstore_trust_root::{SigstoreInstance, TrustedRoot};
+use url::Url;
+
+use super::{Repository, statement};
+use crate::env::Env;
+use crate::error::{Context, Error, Result};
+use crate::github::{Api, Repeat, api};
+use crate::http::Http;
+
+const MAX_BYTES: usize = 16 << 20;
+
+/// One bundle, or one on each line as `gh attestation download` writes them.
+pub fn read_bundles(file: &Path) -> Result<Vec<String>> {
+    documents(&read(file)?).ok_or_else(|| {
+        Error::failed("attest.bad-bundle", format!("{} is not a Sigstore bundle: it is not JSON", file.display()))
+    })
+}
+
+/// Those that GitHub keeps for the bytes with this digest: the first hundred.
+pub async fn fetch_bundles(env: &Env, http: &Http, repository: &Repository, sha256: &str) -> Result<Vec<String>> {
+    let path = format!("repos/{repository}/attestations/sha256:{sha256}");
+    let query = [("per_page", "100"), ("predicate_type", statement::PREDICATE_TYPE)];
+    let listed = match Api::new(env, http)?.get(&path, &query).await {
+        Err(fault) if fault.status == Some(404) => Value::Null,
+        reply => reply.map_err(|fault| fault.into_error("attest.fetch-failed", "cannot fetch attestations"))?,
+    };
+    let mut bundles = Vec::new();
+    for entry in listed["attestations"].as_array().into_iter().flatten().take(100) {
+        bundles.push(match entry["bundle_url"].as_str().filter(|_| entry["bundle"].is_null()) {
+            Some(address) => download(http, address).await?,
+            None => entry["bundle"].to_string(),
+        });
+    }
+    if bundles.is_empty() {
+        return Err(Error::failed("attest.not-found", format!("{repository} has no attestation for sha256:{sha256}"))
+            .fix("check that the file is unchanged; set GITHUB_TOKEN for a private repository; or pass --bundle"));
+    }
+    Ok(bundles)
+}
+
+/// The address is signed and on another host, so the token stays behind. The body is compressed with Snappy.
+async fn download(http: &Http, address: &str) -> Result<String> {
+    let url = Url::parse(address).context("cannot read a bundle's address")?;
+    let packed = api::download(Repeat::Harmless, || http.request(Method::GET, &url)).await;
+    let packed = packed.map_err(|fault| fault.into_error("attest.fetch-failed", "cannot fetch a bundle"))?;
+    if snap::raw::decompress_len(&packed).is_ok_and(|length| length > MAX_BYTES) {
+        return Err(Error::failed("attest.bad-bundle", "a stored bundle is over the limit of 16 MiB"));
+    }
+    let bytes = snap::raw::Decoder::new().decompress_vec(&packed).context("cannot unpack a stored bundle")?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The roots in `file`, or else this release's copies of the public instance's and GitHub's.
+pub fn trusted_roots(file: Option<&Path>) -> Result<Vec<TrustedRoot>> {
+    let Some(file) = file else {
+        let embedded = [SigstoreInstance::PublicGood, SigstoreInstance::GitHub].map(TrustedRoot::from_embedded);
+        return embedded.into_iter().map(|root| root.context("cannot read a built-in trusted root")).collect();
+    };
+    let bad = |cause: String| {
+        Error::invalid("attest.bad-root", format!("{} is not a trusted root: {cause}", file.display()))
+            .fix("pass what `gh attestation trusted-root` prints")
+    };
+    let roots = documents(&read(file)?).ok_or_else(|| bad("it is not JSON".to_owned()))?;
+    roots.iter().map(|root| TrustedRoot::from_json(root).map_err(|error| bad(error.to_string()))).collect()
+}
+
+/// A byte order mark is honoured: PowerShell's `>` saves UTF-16.
+fn read(file: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::invalid("file.unreadable", format!("cannot read {}: {error}", file.display())))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(Error::invalid("file.too-large", format!("{} is over the limit of 16 MiB", file.display())));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn documents(text: &str) -> Option<Vec<String>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter::<&serde_json::value::RawValue>();
+    let documents: Vec<_> = values.map(|value| Some(value.ok()?.get().to_owned())).collect::<Option<_>>()?;
+    (!documents.is_empty()).then_some(documents)
+}
