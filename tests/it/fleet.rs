@@ -8,6 +8,8 @@ use crate::support::{Project, Reply, Server, wait_until};
 
 const TOKEN: &str = "made-up-fleet-token-51c8";
 
+type Answer = fn() -> Reply;
+
 fn allow() -> Reply {
     Reply::json(200, &json!({ "allow": true, "reason": "fine", "auditRef": "audit-7", "ref": "r" }))
 }
@@ -16,7 +18,7 @@ fn recorded() -> Reply {
     Reply::json(201, &json!({ "eventId": "event-9", "chainsDetected": [] }))
 }
 
-fn watched(pre: fn() -> Reply, post: fn() -> Reply) -> (Project, Server) {
+fn watched(pre: Answer, post: Answer) -> (Project, Server) {
     let fleet = Server::start(move |request| if request.path().ends_with("/preflight") { pre() } else { post() });
     let mut project = Project::new();
     project.set("FLEET_ENDPOINT", fleet.url()).set("FLEET_TOKEN", TOKEN).script("job", "", "echo worked");
@@ -72,7 +74,7 @@ fn an_allowed_run_is_announced_and_reported_in_the_protocol() {
 #[test]
 fn a_block_stops_the_run_before_the_model_and_is_reported() {
     let block = || Reply::json(200, &json!({ "allow": false, "reason": "red line", "auditRef": "audit-8" }));
-    for (pre, code, status, audit) in [(block as fn() -> Reply, 3, "blocked", "audit-8"), (allow, 0, "ok", "audit-7")] {
+    for (pre, code, status, audit) in [(block as Answer, 3, "blocked", "audit-8"), (allow, 0, "ok", "audit-7")] {
         let (mut project, fleet) = watched(pre, recorded);
         let model = Model::script(&mut project, []);
         let ended = project.skill("think", "", "Think.").run("think").exits(code);
@@ -84,7 +86,7 @@ fn a_block_stops_the_run_before_the_model_and_is_reported() {
 
 #[test]
 fn anything_but_a_plain_yes_blocks() {
-    let replies: [fn() -> Reply; 11] = [
+    let replies: [Answer; 11] = [
         || Reply::json(201, &json!({ "allow": true })),
         || Reply::json(500, &json!({ "allow": true })),
         || Reply::new(307, "").header("location", "/elsewhere"),
@@ -157,7 +159,7 @@ fn a_cancelled_run_is_reported() {
 
 #[test]
 fn postflight_warns_but_never_changes_the_status() {
-    let cases: [(fn() -> Reply, &str); 4] = [
+    let cases: [(Answer, &str); 4] = [
         (|| Reply::json(201, &json!({ "eventId": 1, "chainsDetected": [{ "id": "a" }, "b"] })), "2 taint chain"),
         (|| Reply::new(500, "broken"), "fleet.unconfirmed"),
         (|| Reply::new(201, "[]"), "fleet.unconfirmed"),
