@@ -1,0 +1,158 @@
+//! Irreversible effects across runs: the intent before, the receipt after, and the operator's word where none came.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+
+use crate::config::{EffectKind, EffectRule};
+use crate::error::{Error, Result, Status};
+use crate::finding::Finding;
+use crate::scope::Scope;
+use crate::state::{Attempt, Durability, Fate, Intent, Intents, Place, Standing, Store};
+
+/// Actions can re-run a workflow for 30 days.
+const RECEIPTS_KEPT: SignedDuration = SignedDuration::from_hours(90 * 24);
+/// For how long a run by hand counts as another try at one that sent something and did not end well.
+const SECOND_TRY: SignedDuration = SignedDuration::from_hours(6);
+
+/// Before a run begins, so that no model is paid for a run that could send nothing.
+pub async fn require_settled(scope: &Arc<Scope>) -> Result<()> {
+    if scope.dry_run || !scope.permit.effects.iter().any(|rule| rule.kind.is_irreversible()) {
+        return Ok(());
+    }
+    Store::with(scope, |store, scope| all_settled(scope, &store.look()?.get(&scope.permit.skill)?)).await
+}
+
+fn all_settled(scope: &Scope, kept: &Intents) -> Result<()> {
+    let open = kept.intents.iter().filter(|intent| intent.outcome == Fate::Unknown && intent.run != scope.id);
+    let findings: Vec<_> = open
+        .map(|Intent { id, run, rules, .. }| {
+            let message = format!("the run {run} began to send {}, and its outcome is unknown", rules.join(", "));
+            Finding::high("effect.unsettled", message).fix(how_to_settle(scope, id))
+        })
+        .collect();
+    if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Undecidable, findings }) }
+}
+
+pub(super) fn how_to_settle(scope: &Scope, id: &str) -> String {
+    let branch = if Place::usual(&scope.env) == Place::Branch { " --branch" } else { "" };
+    format!("the operator asks the service whether it arrived, then runs `skillgate effects settle {id}{branch}` with --sent or --not-sent")
+}
+
+/// `rules` are the irreversible entries that one request uses.
+pub(super) fn draft(scope: &Scope, kind: EffectKind, rules: &[&EffectRule]) -> Intent {
+    let mut rules: Vec<_> = rules.iter().map(|rule| name(scope, rule)).collect();
+    rules.dedup();
+    Intent {
+        id: crate::text::random_hex(6),
+        at: Timestamp::now(),
+        run: scope.id.clone(),
+        workflow: Attempt::of(&scope.env),
+        slot: scope.slot,
+        rules,
+        kind,
+        outcome: Fate::Unknown,
+        status: None,
+        settled_at: None,
+    }
+}
+
+fn name(scope: &Scope, rule: &EffectRule) -> String {
+    scope.redactor.text(&rule.request.to_string()).to_string()
+}
+
+/// Makes `intent` durable, unless an earlier run has sent the like for the same occasion: then it gives that one.
+pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Option<Intent>> {
+    Store::with(scope, move |store, scope| {
+        let skill = &scope.permit.skill;
+        let listed: Vec<_> = scope.permit.effects.iter().map(|rule| name(scope, rule)).collect();
+        store.update(Durability::Synced, &format!("Intend the effect {} of {skill}", intent.id), |state| {
+            let mut kept = state.view.get::<Intents>(skill)?;
+            all_settled(scope, &kept)?;
+            let last_ok = Standing::or_fresh(state.view.get(skill))?.last_ok;
+            // An entry that has been reworded since could be any of today's.
+            let is_like = |earlier: &Intent| {
+                earlier.rules.iter().any(|rule| intent.rules.contains(rule) || !listed.contains(rule))
+            };
+            let earlier = kept.intents.iter().filter(|earlier| is_like(earlier) && repeats(&intent, earlier, last_ok));
+            if let Some(earlier) = earlier.max_by_key(|earlier| earlier.outcome == Fate::Failed) {
+                return Ok(Some(earlier.clone()));
+            }
+            kept.intents.retain(|old| old.id != intent.id && intent.at.duration_since(old.at) < RECEIPTS_KEPT);
+            kept.intents.push(intent.clone());
+            state.put(skill, &kept);
+            Ok(None)
+        })
+    })
+    .await
+}
+
+/// Whether `new` is for the occasion that `earlier` has served. Bodies count for nothing: a model rewords them.
+fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
+    let same_slot = new.slot.is_some() && new.slot == earlier.slot;
+    let same_workflow = new.workflow.as_ref().zip(earlier.workflow.as_ref()).is_some_and(|(a, b)| a.id == b.id);
+    let second_try = new.slot.is_none()
+        && new.workflow.is_none()
+        && earlier.outcome == Fate::Sent
+        && last_ok.is_none_or(|ok| ok < earlier.at)
+        && new.at.duration_since(earlier.settled_at.unwrap_or(earlier.at)) < SECOND_TRY;
+    new.run != earlier.run && earlier.outcome != Fate::NotSent && (same_slot || same_workflow || second_try)
+}
+
+/// Turns an intent into its receipt.
+pub(super) async fn close(scope: &Arc<Scope>, id: String, outcome: Fate, status: Option<u16>) -> Result<()> {
+    Store::with(scope, move |store, scope| {
+        let skill = &scope.permit.skill;
+        store.update(Durability::Synced, &format!("Record the effect {id} of {skill}: {outcome}"), |state| {
+            let mut kept = state.view.get::<Intents>(skill)?;
+            // What the operator has said meanwhile gives way to an answer, but not to the lack of one.
+            let yields = |intent: &Intent| outcome != Fate::Unknown || intent.settled_at.is_none();
+            if let Some(intent) = kept.intents.iter_mut().find(|intent| intent.id == id && yields(intent)) {
+                (intent.outcome, intent.status) = (outcome, status);
+                state.put(skill, &kept);
+            }
+            Ok(())
+        })
+    })
+    .await
+}
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub skill: String,
+    #[serde(flatten)]
+    pub intent: Intent,
+}
+
+/// Every skill's intents and receipts, oldest first.
+pub fn list(store: &mut Store) -> Result<Vec<Listed>> {
+    let mut all = Vec::new();
+    for (skill, kept) in store.look()?.all::<Intents>()? {
+        all.extend(kept.intents.into_iter().map(|intent| Listed { skill: skill.clone(), intent }));
+    }
+    all.sort_by_key(|listed| listed.intent.at);
+    Ok(all)
+}
+
+/// Keeps the operator's word on an outcome that was unknown.
+pub fn settle(store: &mut Store, id: &str, outcome: Fate) -> Result<Listed> {
+    store.update(Durability::Synced, &format!("Settle the effect {id}: {outcome}"), |state| {
+        for (skill, mut kept) in state.view.all::<Intents>()? {
+            let Some(intent) = kept.intents.iter_mut().find(|intent| intent.id == id) else { continue };
+            if intent.outcome == outcome {
+                return Ok(Listed { skill, intent: intent.clone() });
+            }
+            if intent.outcome != Fate::Unknown {
+                let message = format!("the outcome of {id} is known: {}", intent.outcome);
+                return Err(Error::invalid("effect.settled", message).fix("to send it anew, start a new run"));
+            }
+            (intent.outcome, intent.settled_at) = (outcome, Some(Timestamp::now()));
+            let intent = intent.clone();
+            state.put(&skill, &kept);
+            return Ok(Listed { skill, intent });
+        }
+        Err(Error::invalid("effect.not-found", format!("there is no effect `{id}` in the state store"))
+            .fix("`skillgate effects` lists the ids; add --branch for runs in Actions"))
+    })
+}

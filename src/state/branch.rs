@@ -1,0 +1,85 @@
+//! The store in Actions: a branch of `origin`, where a push that must fast-forward is the lock.
+
+use std::collections::BTreeMap;
+
+use super::{Edit, Files};
+use crate::error::{Context, Error, Result};
+use crate::git::{self, Remote};
+
+const NAME: &str = "skillgate-state";
+const BUILT: &str = "refs/skillgate/built";
+
+/// It works in a bare repository of its own, so the checkout's tree, index, refs and depth stay as they are.
+pub struct Branch {
+    remote: Remote,
+    _scratch: tempfile::TempDir,
+    tip: Option<String>,
+    /// The object at each path of the tip.
+    blobs: BTreeMap<String, String>,
+}
+
+impl Branch {
+    pub fn open(remote: Remote) -> Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("skillgate-state-").tempdir().context("cannot make a folder")?;
+        Ok(Self { remote: remote.apart(scratch.path())?, _scratch: scratch, tip: None, blobs: BTreeMap::new() })
+    }
+
+    pub fn refresh(&mut self) -> Result<()> {
+        self.tip = if self.tip.is_some() { self.remote.fetch(NAME)? } else { self.remote.fetch_tip(NAME)? };
+        let list = |tip| git::output(&mut self.remote.git(&["ls-tree", "-r", "-z", "--full-tree", tip]), b"");
+        let listed = self.tip.as_deref().map(list).transpose()?.unwrap_or_default();
+        let entry = |line: &str| {
+            let (facts, path) = line.split_once('\t')?;
+            Some((path.to_owned(), facts.rsplit(' ').next()?.to_owned()))
+        };
+        self.blobs = String::from_utf8_lossy(&listed).split('\0').filter_map(entry).collect();
+        Ok(())
+    }
+
+    /// One commit on the tip that was last fetched.
+    pub fn push(&self, edits: &[Edit], title: &str) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
+        let now = jiff::Timestamp::now().as_second();
+        let mut script = format!("commit {BUILT}\nmark :1\ncommitter skillgate <> {now} +0000\n").into_bytes();
+        // A push with another token than the job's would start the repository's workflows.
+        script.extend(data(format!("{title}\n\n[skip ci]\n").as_bytes()));
+        script.extend(self.tip.iter().flat_map(|tip| format!("from {tip}\n").into_bytes()));
+        for Edit { path, bytes, append } in edits {
+            let before = if *append { self.read(std::slice::from_ref(path))?.pop().flatten() } else { None };
+            script.extend(format!("M 100644 inline {path}\n").bytes());
+            script.extend(data(&[before.as_deref().unwrap_or_default(), bytes].concat()));
+        }
+        script.extend(b"\nget-mark :1\n");
+        let commit = git::output(&mut self.remote.git(&["fast-import", "--quiet", "--force"]), &script)?;
+        self.remote.push(String::from_utf8_lossy(&commit).trim(), NAME)
+    }
+}
+
+impl Files for Branch {
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let prefix = format!("{folder}/");
+        Ok(self.blobs.keys().filter(|path| path.starts_with(&prefix)).cloned().collect())
+    }
+
+    fn read(&self, paths: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        let asked: String = paths.iter().filter_map(|path| Some(format!("{}\n", self.blobs.get(path)?))).collect();
+        if asked.is_empty() {
+            return Ok(vec![None; paths.len()]);
+        }
+        let mut batch = self.remote.git(&["cat-file", "--batch=%(objectsize)", "--buffer"]);
+        let answer = git::output(&mut batch, asked.as_bytes())?;
+        let mut rest = &answer[..];
+        let mut next = || {
+            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
+            let (blob, after) = after.split_at_checked(str::from_utf8(size).ok()?.trim().parse().ok()?)?;
+            rest = after.get(1..)?;
+            Some(blob.to_vec())
+        };
+        let missing = |path| Error::failed("git.failed", format!("git did not give {path} of the branch {NAME}"));
+        let file = |path| self.blobs.contains_key(path).then(|| next().ok_or_else(|| missing(path))).transpose();
+        paths.iter().map(file).collect()
+    }
+}

@@ -1,0 +1,124 @@
+//! What the store holds. `docs/schedule.md` describes the format.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{DAMAGED, Document};
+use crate::config::EffectKind;
+use crate::env::Env;
+use crate::error::{Result, Status};
+use crate::git::has_rule;
+use crate::github::Job;
+
+/// One attempt at a workflow run. A re-run keeps the id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub id: String,
+    pub attempt: u32,
+}
+
+impl Attempt {
+    pub fn of(env: &Env) -> Option<Self> {
+        let job = Job::of(env).filter(|job| !job.run_id.is_empty())?;
+        Some(Self { id: job.run_id, attempt: job.attempt.parse().unwrap_or(1) })
+    }
+}
+
+/// A skill's latest claims, in the order of their slots.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Slots {
+    pub claims: Vec<SlotClaim>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SlotClaim {
+    pub slot: Timestamp,
+    pub run: String,
+    pub workflow: Option<Attempt>,
+    /// A run that has not ended by then is dead.
+    pub expires: Timestamp,
+    /// How many runs have had this slot.
+    pub tries: u32,
+    /// Absent until the run ends.
+    pub status: Option<Status>,
+}
+
+/// A skill's irreversible effects, oldest first.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Intents {
+    pub intents: Vec<Intent>,
+}
+
+/// Written before the request leaves. With an outcome, it is the receipt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Intent {
+    pub id: String,
+    pub at: Timestamp,
+    pub run: String,
+    pub workflow: Option<Attempt>,
+    pub slot: Option<Timestamp>,
+    /// The entries of `effects` that allowed it, in the operator's words.
+    pub rules: Vec<String>,
+    pub kind: EffectKind,
+    pub outcome: Fate,
+    pub status: Option<u16>,
+    /// When the operator gave the outcome, where the run could not.
+    pub settled_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fate {
+    Unknown,
+    Sent,
+    /// It arrived, and the server turned it down.
+    Failed,
+    NotSent,
+}
+
+crate::display_as_serialized!(Fate);
+
+/// How a skill has been doing.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Standing {
+    pub last: Option<Summary>,
+    /// Runs in a row that did not end `ok`.
+    pub failures: u32,
+    pub last_ok: Option<Timestamp>,
+}
+
+impl Standing {
+    /// It is written without waiting for the disk, so a crash can leave it torn, and then it starts afresh.
+    pub fn or_fresh(read: Result<Self>) -> Result<Self> {
+        read.or_else(|error| if has_rule(&error, DAMAGED) { Ok(Self::default()) } else { Err(error) })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub run: String,
+    pub status: Status,
+    /// The rule behind a status other than `ok`. Its message could quote the run's data.
+    pub rule: Option<String>,
+    pub started_at: Timestamp,
+    pub finished_at: Timestamp,
+    pub slot: Option<Timestamp>,
+    pub workflow: Option<Attempt>,
+    pub tokens: u64,
+    pub cost_usd: Option<f64>,
+    pub changes: usize,
+    pub effects: usize,
+    pub refusals: u64,
+}
+
+impl Document for Slots {
+    const FOLDER: &str = "slots";
+}
+
+impl Document for Intents {
+    const FOLDER: &str = "effects";
+}
+
+impl Document for Standing {
+    const FOLDER: &str = "skills";
+}
