@@ -10,6 +10,7 @@ mod finding;
 mod git;
 mod injection;
 mod pattern;
+mod private;
 mod secret;
 mod text;
 mod yaml;

@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::error::{Error, Result, Status};
 use crate::finding::{Finding, Severity};
 use crate::permit::{self, Choices, Decision, Permit};
+use crate::schedule::Schedule;
 use crate::shell::Analyzer;
 use crate::skill::{Engine, Instructions, Mode, Requirement, Skill, find};
 use crate::text::{commas, near_miss};
@@ -73,7 +74,8 @@ fn files_at(repository: &Path, wanted: &str) -> Result<Vec<PathBuf>> {
 fn check(repository: &Path, file: &Path, config: &Config, instructions: &Instructions) -> Checked {
     let decided = Skill::load(repository, file).and_then(|skill| {
         let Decision { permit, findings } = permit::decide(&skill, config, instructions, &Choices::default())?;
-        let findings = [skill.findings.clone(), findings, script_findings(&skill, config, &permit)].concat();
+        let schedule = Schedule::of(&skill, config).err().map_or(Vec::new(), |error| error.findings);
+        let findings = [skill.findings.clone(), findings, schedule, script_findings(&skill, config, &permit)].concat();
         Ok((Some(permit), findings))
     });
     let (permit, findings) = decided.unwrap_or_else(|error: Error| (None, error.findings));

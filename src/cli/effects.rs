@@ -54,7 +54,9 @@ pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }
     shown.iter().for_each(|listed| console.say(&line(listed)));
     let branch = if arguments.branch { " --branch" } else { "" };
     if shown.iter().any(|listed| listed.intent.outcome == Fate::Unknown) {
-        console.note(&format!("Ask the service, then run `skillgate effects settle ID{branch}` with --sent or --not-sent."));
+        console.note(&format!(
+            "Ask the service, then run `skillgate effects settle ID{branch}` with --sent or --not-sent."
+        ));
     } else if shown.is_empty() {
         let elsewhere = if place == Place::Folder { " For runs in Actions, add --branch." } else { "" };
         console.note(&format!("No effect has an unknown outcome.{elsewhere}"));
@@ -65,5 +67,8 @@ pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }
 fn line(Listed { skill, intent }: &Listed) -> String {
     let workflow = intent.workflow.as_ref().map_or(String::new(), |workflow| format!(", workflow run {}", workflow.id));
     let (outcome, rules) = (intent.outcome.to_string(), intent.rules.join(", "));
-    format!("{}  {outcome:<8}  {:.0}  {skill}: {} {rules} (run {}{workflow})", intent.id, intent.at, intent.kind, intent.run)
+    format!(
+        "{}  {outcome:<8}  {:.0}  {skill}: {} {rules} (run {}{workflow})",
+        intent.id, intent.at, intent.kind, intent.run
+    )
 }

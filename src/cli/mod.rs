@@ -4,6 +4,8 @@ mod analyze;
 mod attestation;
 mod check;
 mod console;
+mod due;
+mod effects;
 mod exec;
 mod new;
 mod progress;
@@ -47,6 +49,10 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Start a new skill
     New(new::Arguments),
+    /// Print the scheduled skills that are owed, as an Actions matrix
+    Due(due::Arguments),
+    /// List irreversible effects whose outcome is unknown, and settle them
+    Effects(effects::Arguments),
     /// Work with signed outputs
     #[command(subcommand)]
     Attestation(attestation::Command),
@@ -86,6 +92,8 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Check(arguments) => check::main(&arguments, invocation),
         Command::Analyze(arguments) => analyze::main(&arguments, invocation),
         Command::Attestation(command) => attestation::main(command, invocation),
+        Command::Due(arguments) => due::main(&arguments, invocation),
+        Command::Effects(arguments) => effects::main(&arguments, invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
     }
 }

@@ -37,7 +37,9 @@ fn all_settled(scope: &Scope, kept: &Intents) -> Result<()> {
 
 pub(super) fn how_to_settle(scope: &Scope, id: &str) -> String {
     let branch = if Place::usual(&scope.env) == Place::Branch { " --branch" } else { "" };
-    format!("the operator asks the service whether it arrived, then runs `skillgate effects settle {id}{branch}` with --sent or --not-sent")
+    format!(
+        "the operator asks the service whether it arrived, then runs `skillgate effects settle {id}{branch}` with --sent or --not-sent"
+    )
 }
 
 /// `rules` are the irreversible entries that one request uses.

@@ -99,7 +99,8 @@ impl Ledger {
             Err(error) if error.status == Status::Undecidable => Err(self.stop(error)),
             Err(mut error) => {
                 for finding in &mut error.findings {
-                    finding.message = format!("{} was not sent, as its intent cannot be kept: {}", act.title, finding.message);
+                    finding.message =
+                        format!("{} was not sent, as its intent cannot be kept: {}", act.title, finding.message);
                 }
                 Err(self.stop(error))
             }
@@ -117,7 +118,14 @@ impl Ledger {
         if self.scope.dry_run {
             return Ok(self.preview(act, kind));
         }
-        Ok(Decision::Go(Pass { ledger: self.clone(), title: act.title.clone(), kind, id: None, ended: false, _turn: turn }))
+        Ok(Decision::Go(Pass {
+            ledger: self.clone(),
+            title: act.title.clone(),
+            kind,
+            id: None,
+            ended: false,
+            _turn: turn,
+        }))
     }
 
     /// What must hold of the run before it does something that cannot be taken back.
@@ -141,7 +149,8 @@ impl Ledger {
     fn repeated(&self, title: &str, kind: EffectKind, earlier: Intent) -> Result<Decision, Finding> {
         let Intent { id, run, outcome, status, .. } = earlier;
         if outcome == Fate::Failed {
-            let message = format!("the run {run} sent {title} for the same workflow run or slot, and it was turned down");
+            let message =
+                format!("the run {run} sent {title} for the same workflow run or slot, and it was turned down");
             return Err(self.stop(Error::failed("effect.failed", message).fix("it is never retried: start a new run")));
         }
         self.tally().halt = None;
@@ -181,7 +190,13 @@ impl Ledger {
     }
 
     fn report(&self, title: &str, kind: EffectKind, id: Option<String>, outcome: EffectOutcome, status: Option<u16>) {
-        self.scope.events.emit(Event::Effect(Effect { id, request: title.to_owned(), kind: kind.to_string(), outcome, status }));
+        self.scope.events.emit(Event::Effect(Effect {
+            id,
+            request: title.to_owned(),
+            kind: kind.to_string(),
+            outcome,
+            status,
+        }));
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -221,7 +236,9 @@ impl Pass {
         };
         ledger.report(title, *kind, id.clone(), outcome, status);
         let Some(id) = id else { return };
-        let failed = |how: String| Some(Error::failed("effect.failed", format!("{title} {how}")).fix("mend the cause, and start a new run"));
+        let failed = |how: String| {
+            Some(Error::failed("effect.failed", format!("{title} {how}")).fix("mend the cause, and start a new run"))
+        };
         ledger.tally().halt = match (fate, status) {
             (Fate::Sent, _) => None,
             (Fate::Unknown, _) => Some(ledger.unknown(title, id, status)),
@@ -231,7 +248,8 @@ impl Pass {
         };
         fault::point("effect.before-receipt");
         if let Err(error) = intents::close(&ledger.scope, id.clone(), fate, status).await {
-            let message = format!("the outcome of {title} is `{fate}`, but its receipt is not kept: {}", reason(&error));
+            let message =
+                format!("the outcome of {title} is `{fate}`, but its receipt is not kept: {}", reason(&error));
             let finding = Finding::new(Severity::Medium, "effect.no-receipt", message);
             ledger.scope.events.emit(Event::Notice(finding.fix(intents::how_to_settle(&ledger.scope, id))));
         }

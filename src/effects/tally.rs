@@ -39,7 +39,9 @@ impl Tally {
             let used = next.used.entry(index).or_default();
             if *used >= *max_per_run {
                 let message = format!("{request} is over its `max-per-run` of {max_per_run}");
-                return Err(Finding::high("effect.max-per-run", message).fix("the operator may raise it in skillgate.yml"));
+                return Err(
+                    Finding::high("effect.max-per-run", message).fix("the operator may raise it in skillgate.yml")
+                );
             }
             *used += 1;
             if kind.is_irreversible() {

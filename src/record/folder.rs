@@ -1,8 +1,7 @@
 //! A run's folder, which only its owner can read.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,38 +9,9 @@ use super::audit::AuditLog;
 use super::{AUDIT_FILE, OUTPUT_FILE, RECORD_FILE, Record, Tally};
 use crate::error::{Context, Error, Result, Status};
 use crate::event::Event;
+use crate::private::{private_folder, write_private};
 use crate::scope::Scope;
 use crate::text::sha256;
-
-/// Makes `.skillgate/PATH` in the repository. `.skillgate` ignores itself in git.
-pub fn private_folder(repository: &Path, path: &str) -> Result<PathBuf> {
-    let top = repository.join(".skillgate");
-    let folder = top.join(path);
-    // A checkout can hold a link there, which would send what we write somewhere else.
-    if let Some(link) = folder.ancestors().take_while(|part| *part != repository).find(|part| part.is_symlink()) {
-        return Err(Error::blocked("record.linked-folder", format!("{} is a link", link.display())).fix("remove it"));
-    }
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .context(format_args!("cannot make {}", folder.display()))?;
-    let ignore = top.join(".gitignore");
-    if !ignore.exists() {
-        write_private(&ignore, b"*\n")?;
-    }
-    Ok(folder)
-}
-
-/// Puts a whole file in place, or leaves the old one.
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(bytes)?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().context(format_args!("cannot write {}", path.display()))
-}
 
 /// Keeps a run's record, from its start to its end.
 pub struct Recorder {

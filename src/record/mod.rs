@@ -11,7 +11,8 @@ use crate::finding::Finding;
 use crate::github::Job;
 use crate::permit::Permit;
 
-pub use folder::{Recorder, private_folder, write_private};
+pub use crate::private::{private_folder, write_private};
+pub use folder::Recorder;
 
 pub const SCHEMA: &str = "skillgate.run/1";
 pub const RECORD_FILE: &str = "run.json";

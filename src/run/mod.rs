@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use crate::attest::Signer;
 use crate::deliver;
+use crate::effects;
 use crate::env::Env;
 use crate::error::{Result, Status};
 use crate::event::{Event, Sink};
@@ -96,6 +97,7 @@ async fn steps(
     let scope = &plan.scope;
     // Neither is cut short: a claim or a repair that is under way must be seen through.
     left.claim = Claim::take(scope).await?;
+    effects::require_settled(scope).await?;
     plan.require_secrets()?;
     let driver = Driver::choose(plan, command)?;
     if let Some(fleet) = &mut left.fleet {

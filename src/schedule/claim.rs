@@ -41,7 +41,14 @@ impl Claim {
                 let tries = earlier.map_or(1, |claim| claim.tries.saturating_add(1));
                 let expires = now + timeout + timeout.min(LONGEST_GRACE);
                 slots.claims.retain(|claim| claim.slot != slot);
-                slots.claims.push(SlotClaim { slot, run: id.clone(), workflow: workflow.clone(), expires, tries, status: None });
+                slots.claims.push(SlotClaim {
+                    slot,
+                    run: id.clone(),
+                    workflow: workflow.clone(),
+                    expires,
+                    tries,
+                    status: None,
+                });
                 slots.claims.sort_by_key(|claim| claim.slot);
                 slots.claims.drain(..slots.claims.len().saturating_sub(CLAIMS_KEPT));
                 state.put(skill, &slots);

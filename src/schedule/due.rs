@@ -49,7 +49,9 @@ pub fn due(repository: &Path, env: &Env, now: Timestamp) -> Result<Due> {
     let mut latest = Vec::new();
     for (skill, files) in files {
         match schedule_of(repository, &config, &skill, &files) {
-            Ok(schedule) => latest.extend(schedule.and_then(|schedule| Some(Owed { slot: schedule.latest(now)?, skill }))),
+            Ok(schedule) => {
+                latest.extend(schedule.and_then(|schedule| Some(Owed { slot: schedule.latest(now)?, skill })))
+            }
             Err(error) => due.findings.extend(error.findings),
         }
     }
@@ -74,7 +76,8 @@ pub fn due(repository: &Path, env: &Env, now: Timestamp) -> Result<Due> {
     }
     due.include.sort_by_key(|owed| owed.slot);
     if due.include.len() > MAX_OWED && Place::usual(env) == Place::Branch {
-        let message = format!("{} skills are owed; all but the first {MAX_OWED} wait for a later tick", due.include.len());
+        let message =
+            format!("{} skills are owed; all but the first {MAX_OWED} wait for a later tick", due.include.len());
         due.findings.push(Finding::new(Severity::Medium, "schedule.matrix-full", message).fix("spread the schedules"));
         due.include.truncate(MAX_OWED);
     }

@@ -68,7 +68,9 @@ impl Files for Folder {
 
     fn read(&self, paths: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
         let files = paths.iter().map(|path| self.root.join(path));
-        files.map(|file| present(std::fs::read(&file)).context(format_args!("cannot read {}", file.display()))).collect()
+        files
+            .map(|file| present(std::fs::read(&file)).context(format_args!("cannot read {}", file.display())))
+            .collect()
     }
 }
 
