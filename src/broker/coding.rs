@@ -13,8 +13,7 @@ use super::Body;
 use super::canonical::items;
 use crate::finding::Finding;
 
-/// The codings that `decode` knows.
-pub const KNOWN: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
+const KNOWN: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
 
 /// Also removes the headers that described the coded body.
 pub async fn decode(headers: &mut HeaderMap, body: Body) -> Result<Body, Finding> {

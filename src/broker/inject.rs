@@ -12,7 +12,7 @@ use url::Url;
 
 use super::Caller;
 use super::canonical::{Canonical, malformed, media_type};
-use super::placeholder::{self, Placeholder};
+use super::placeholder::{self, MAX_PLACEHOLDERS, Placeholder};
 use crate::finding::Finding;
 use crate::http::{self, call::WHOLE_URL_HOST};
 use crate::permit::Permit;
@@ -22,7 +22,6 @@ use crate::text::commas;
 const IN_FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Telegram's tokens hold a colon.
 const IN_PATH: &AsciiSet = &IN_FORM.remove(b':');
-const MAX_PLACEHOLDERS: usize = 16;
 
 pub struct Injector<'a> {
     pub permit: &'a Permit,

@@ -6,6 +6,8 @@ use std::ops::Range;
 use percent_encoding::percent_decode;
 use serde_json::value::RawValue;
 
+/// In one part of a request.
+pub const MAX_PLACEHOLDERS: usize = 16;
 const MAX_NAME: usize = 256;
 
 #[derive(Debug, PartialEq)]
@@ -14,7 +16,7 @@ pub struct Placeholder<'a> {
     pub at: Range<usize>,
 }
 
-/// Each `{NAME}` or `%7BNAME%7D` whose name is a secret's.
+/// Each `{NAME}` or `%7BNAME%7D` whose name is a secret's, up to one more than the limit.
 pub fn find(text: &[u8], is_secret: impl Fn(&str) -> bool) -> Vec<Placeholder<'_>> {
     let brace = |at: usize, plain: u8, escaped: &[u8]| match text.get(at..)? {
         [first, ..] if *first == plain => Some(at + 1),
@@ -28,7 +30,7 @@ pub fn find(text: &[u8], is_secret: impl Fn(&str) -> bool) -> Vec<Placeholder<'_
         let name = str::from_utf8(&text[from..from + length]).ok().filter(|name| is_secret(name))?;
         Some(Placeholder { name, at: start..end })
     };
-    memchr::memchr2_iter(b'{', b'%', text).filter_map(at).collect()
+    memchr::memchr2_iter(b'{', b'%', text).filter_map(at).take(MAX_PLACEHOLDERS + 1).collect()
 }
 
 /// The field of a query or form whose whole value is `at`.

@@ -87,7 +87,7 @@ pub fn cut(wanted: Option<Wanted>, status: &mut StatusCode, headers: &mut Header
     };
     let mut describe = |range: String, length: u64| {
         let total = total.map_or("*".to_owned(), |total| total.to_string());
-        headers.extend(format!("bytes {range}/{total}").parse().map(|range| (header::CONTENT_RANGE, range)));
+        headers.insert(header::CONTENT_RANGE, format!("bytes {range}/{total}").parse().expect("plain ASCII"));
         headers.insert(header::CONTENT_LENGTH, length.into());
     };
     if total.is_some_and(|total| start >= total) {

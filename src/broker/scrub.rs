@@ -62,7 +62,12 @@ pub async fn reply(
 fn scrubbed_headers(scope: &Scope, mut headers: HeaderMap) -> HeaderMap {
     canonical::drop_hop_by_hop(&mut headers);
     // Names arrive in lower case, in which the redactor would not know a secret.
-    let folded: Vec<_> = scope.vault.iter().map(|(_, secret)| secret.expose().to_ascii_lowercase()).collect();
+    let hidden = scope
+        .vault
+        .iter()
+        .map(|(_, secret)| secret.expose())
+        .filter(|text| scope.redactor.find(text.as_bytes()).is_some());
+    let folded: Vec<_> = hidden.map(str::to_ascii_lowercase).collect();
     let is_safe = |name: &str| {
         name != "alt-svc"
             && scope.redactor.find(name.as_bytes()).is_none()
@@ -81,8 +86,9 @@ fn restore_placeholders(headers: &mut HeaderMap, request: &Canonical, carried: &
     if request.url.join(location).is_ok_and(|next| next.origin() == request.url.origin()) {
         let restore =
             |location: String, name| location.replace(&format!("[redacted:{name}]"), &format!("%7B{name}%7D"));
-        headers
-            .extend(carried.iter().fold(location.to_owned(), restore).parse().map(|value| (header::LOCATION, value)));
+        if let Ok(restored) = carried.iter().fold(location.to_owned(), restore).parse() {
+            headers.insert(header::LOCATION, restored);
+        }
     }
 }
 
@@ -110,41 +116,28 @@ async fn with_length(body: Body, headers: &mut HeaderMap) -> Body {
 /// The bytes `keep` of a body of `length` bytes. A secret anywhere in it ends the stream with an error, since its mark
 /// would move all that follows.
 fn part(body: Body, scrubber: Scrubber, keep: Range<u64>, length: u64, events: Events) -> Body {
-    struct Cutting {
-        body: Body,
-        scrubber: Scrubber,
-        /// Bytes that went into the scrubber, and that came out.
-        read: u64,
-        passed: u64,
-    }
-    let pieces = stream::try_unfold(Some(Cutting { body, scrubber, read: 0, passed: 0 }), move |state| {
-        let (keep, events) = (keep.clone(), events.clone());
-        async move {
-            let Some(Cutting { mut body, mut scrubber, read, passed }) = state else { return Ok(None) };
-            let piece = body.try_next().await?;
-            let read = read + piece.as_ref().map_or(0, |piece| piece.len() as u64);
-            let (safe, is_clean, next) = match piece {
-                Some(piece) => {
-                    let safe = scrubber.push(&piece);
-                    let (is_clean, passed) = (scrubber.found().is_none(), passed + safe.len() as u64);
-                    (safe, is_clean, Some(Cutting { body, scrubber, read, passed }))
+    let (mut scrubber, mut read, mut passed) = (Some(scrubber), 0, 0);
+    let mut cut = move |piece: Option<Bytes>| {
+        let Some(mut open) = scrubber.take() else { return Ok(Bytes::new()) };
+        let safe = match piece {
+            Some(piece) => {
+                read += piece.len() as u64;
+                let safe = open.push(&piece);
+                if open.found().is_some() {
+                    events.emit(Event::Refusal(range::unchecked()));
+                    return Err(io::Error::other(range::unchecked().to_string()));
                 }
-                None if read < length => return Err(io::ErrorKind::UnexpectedEof.into()),
-                None => {
-                    let rest = scrubber.finish();
-                    let is_clean =
-                        passed + rest.len() as u64 == read && memchr::memmem::find(&rest, b"[redacted:").is_none();
-                    (rest, is_clean, None)
-                }
-            };
-            if !is_clean {
-                events.emit(Event::Refusal(range::unchecked()));
-                return Err(io::Error::other(range::unchecked().to_string()));
+                scrubber = Some(open);
+                safe
             }
-            let within = |offset: u64| offset.saturating_sub(passed).min(safe.len() as u64) as usize;
-            let kept = within(keep.start)..within(keep.end);
-            Ok(Some((Bytes::from(safe).slice(kept), next)))
-        }
-    });
+            None if read < length => return Err(io::ErrorKind::UnexpectedEof.into()),
+            None => open.finish(),
+        };
+        let within = |offset: u64| offset.saturating_sub(passed).min(safe.len() as u64) as usize;
+        let kept = within(keep.start)..within(keep.end);
+        passed += safe.len() as u64;
+        Ok(Bytes::from(safe).slice(kept))
+    };
+    let pieces = body.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |piece| cut(piece?));
     pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
 }

@@ -1,5 +1,6 @@
 //! `WebFetch`: a page as readable text, through the broker.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ const MAX_REDIRECTS: usize = 10;
 const MAX_BYTES: usize = 5 << 20;
 const MAX_TIME: Duration = Duration::from_secs(60);
 const MAX_NESTING: usize = 128;
+const MAX_UNCLOSED: usize = 4096;
 const NOT_TEXT: [&str; 7] = ["script", "style", "template", "svg", "iframe", "canvas", "object"];
 
 /// The error is `blocked` for a refusal, which the broker has already emitted, and `failed` for all else.
@@ -85,6 +87,10 @@ fn readable(headers: &HeaderMap, bytes: &[u8]) -> Result<String> {
     if !is_html {
         return Ok(text.into_owned());
     }
+    if unclosed(&text) > MAX_UNCLOSED {
+        return Err(Error::failed("fetch.too-deep", "the page's HTML is nested too deeply to read")
+            .fix("download it with `curl -o FILE`"));
+    }
     let options = Options {
         nesting_depth_limit: NestingDepthLimit::Omit(MAX_NESTING),
         pad_table_cells: false,
@@ -93,6 +99,36 @@ fn readable(headers: &HeaderMap, bytes: &[u8]) -> Result<String> {
     let converter =
         htmd::HtmlToMarkdown::builder().options(options).scripting_enabled(false).skip_tags(NOT_TEXT.to_vec());
     converter.build().convert(&*text).context("cannot read the page's HTML")
+}
+
+/// About the most elements that are open at once. The parser's time grows with the square of it.
+fn unclosed(html: &str) -> usize {
+    const CLOSE_THEMSELVES: &str =
+        "area base br col dd dt embed hr img input li link meta option p source td th tr wbr";
+    let (mut open, mut total, mut most) = (HashMap::<String, usize>::new(), 0, 0);
+    for tag in
+        html.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)).filter(|tag| !tag.ends_with('/'))
+    {
+        let name = tag
+            .trim_start_matches('/')
+            .split([' ', '\t', '\r', '\n', '/'])
+            .next()
+            .unwrap_or_default()
+            .to_ascii_lowercase();
+        if !name.starts_with(|first: char| first.is_ascii_alphabetic())
+            || CLOSE_THEMSELVES.split(' ').any(|known| known == name)
+        {
+            continue;
+        }
+        let count = open.entry(name).or_default();
+        match (tag.starts_with('/'), *count) {
+            (false, _) => (*count, total) = (*count + 1, total + 1),
+            (true, 0) => {}
+            (true, _) => (*count, total) = (*count - 1, total - 1),
+        }
+        most = most.max(total);
+    }
+    most
 }
 
 fn charset(text: &str) -> Option<&'static Encoding> {
