@@ -4,6 +4,7 @@ mod analyze;
 mod attestation;
 mod check;
 mod console;
+mod doctor;
 mod due;
 mod effects;
 mod exec;
@@ -49,6 +50,8 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Start a new skill
     New(new::Arguments),
+    /// Say what this machine lacks to run skills
+    Doctor,
     /// Print the scheduled skills that are owed, as an Actions matrix
     Due(due::Arguments),
     /// List irreversible effects whose outcome is unknown, and settle them
@@ -95,6 +98,7 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Due(arguments) => due::main(&arguments, invocation),
         Command::Effects(arguments) => effects::main(&arguments, invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
+        Command::Doctor => doctor::main(invocation),
     }
 }
 

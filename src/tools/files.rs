@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::capture::{DEFAULT_TIMEOUT, capture};
-use super::{Outcome, Toolbox, bad_input};
-use crate::error::{Context, Result};
+use super::{Outcome, Toolbox};
+use crate::error::{Context, Error, Result};
+use crate::finding::Finding;
 use crate::guest::files::{self, Content, Edit, Page, Request};
 use crate::guest::layout::{FILE_TOOL, SKILL, WORKSPACE};
 use crate::guest::search::{Glob, Grep};
@@ -51,6 +52,11 @@ impl Toolbox<'_> {
 
     fn start(&self, request: &Request) -> Result<Job<'_>> {
         let request = serde_json::to_vec(request).context("cannot encode a file tool's input")?;
+        // The sandbox would redact it, and the tool would then write or find something else.
+        if let Some(name) = self.scope.redactor.find(&request) {
+            let finding = Finding::high("tool.secret-in-input", format!("the input holds the value of {name}"));
+            return Err(self.refuse(vec![finding.fix("leave it out: no secret enters the sandbox")]));
+        }
         self.sandbox.spawn_with(&[FILE_TOOL.into()], &request, Path::new(WORKSPACE), Streams::Merged)
     }
 
@@ -59,7 +65,7 @@ impl Toolbox<'_> {
     async fn writable(&self, path: PathBuf) -> Result<PathBuf> {
         let (said, exit) = self.start(&Request::Resolve(path))?.collect().await?;
         let resolved = serde_json::from_slice::<PathBuf>(&said).ok().filter(|_| exit == Exit::SUCCESS);
-        let resolved = resolved.ok_or_else(|| bad_input(&String::from_utf8_lossy(&said)))?;
+        let resolved = resolved.ok_or_else(|| Error::failed("tool.bad-path", String::from_utf8_lossy(&said)))?;
         if let Ok(staged) = resolved.strip_prefix(WORKSPACE) {
             self.scope.permit.paths.check_write(staged).map_err(|finding| self.refuse(vec![finding]))?;
         }

@@ -104,8 +104,11 @@ impl<'a> Toolbox<'a> {
         };
         let (text, is_error, bytes) = match outcome {
             Ok(outcome) => (self.present(&tool, &outcome), outcome.is_error, outcome.bytes),
-            // An error can quote a server or a file's name.
-            Err(error) => (self.screened(&tool, &self.cut(&error.to_string(), MAX_ERROR)), true, 0),
+            Err(error) => {
+                let text = self.screened(&tool, &self.cut(&error.to_string(), MAX_ERROR));
+                // A refusal is the runner's own words. A failure can quote a server or the sandbox.
+                (if error.status == Status::Failed { self.frame.wrap(&text) } else { text }, true, 0)
+            }
         };
         let (text, millis) = (self.scope.redactor.text(&text), began.elapsed().as_millis() as u64);
         events.emit(Event::ToolResult { id, tool, ok: !is_error, bytes, millis, content: Some(text.to_string()) });

@@ -20,6 +20,7 @@ mod record;
 mod sandbox;
 mod schedule;
 mod screen;
+mod script;
 mod skills;
 mod stage;
 mod tools;

@@ -15,6 +15,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
+use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
@@ -46,12 +47,12 @@ async fn serve() -> io::Result<()> {
     confine::apply(processes)?;
     report_ready(&channel)?;
 
-    let mut children = Children { variables, running: HashMap::new() };
+    let mut children = Children { variables, running: HashMap::new(), any: false };
     let mut next_look = Instant::now() + watchdog::PERIOD;
     loop {
         tokio::select! {
             biased;
-            () = sleep_until(next_look) => {
+            () = sleep_until(next_look), if children.any => {
                 if let Some(excess) = watchdog::look(memory, processes)? {
                     return channel.send(&serde_json::to_vec(&excess)?, &[]);
                 }
@@ -85,6 +86,8 @@ struct Children {
     variables: BTreeMap<String, String>,
     /// The id of each one's order, and the pipe for its `Exit`.
     running: HashMap<Pid, (u64, File)>,
+    /// Orphans count too, so without any the sandbox is empty.
+    any: bool,
 }
 
 impl Children {
@@ -99,6 +102,7 @@ impl Children {
         command.args(&argv[1..]).envs(&self.variables).env("PWD", folder).current_dir(folder).process_group(0);
         match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
             Ok(child) => {
+                self.any = true;
                 self.running.insert(Pid::from_child(&child), (id, status.into()));
             }
             Err(error) => {
@@ -113,11 +117,16 @@ impl Children {
     fn kill(&self, id: u64) {
         for (pid, _) in self.running.iter().filter(|(_, running)| running.0 == id) {
             let _ = process::kill_process_group(*pid, Signal::KILL);
+            // It may have moved to another group.
+            let _ = process::kill_process(*pid, Signal::KILL);
         }
     }
 
     fn reap(&mut self) {
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+        loop {
+            let waited = process::wait(WaitOptions::NOHANG);
+            self.any = waited.err() != Some(Errno::CHILD);
+            let Ok(Some((pid, status))) = waited else { return };
             let code = Exit::Code(status.exit_status().unwrap_or(1) as u8);
             if let Some((_, pipe)) = self.running.remove(&pid) {
                 tell(pipe, status.terminating_signal().map_or(code, |signal| Exit::Signal(signal as u8)));

@@ -112,3 +112,17 @@ fn remedy(words: &str, apparmor_restricts: bool) -> &'static str {
         "the sandbox needs Linux 5.14 and bubblewrap 0.8.0, or newer; `skillgate doctor` checks this machine"
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::remedy;
+
+    #[test]
+    fn each_known_failure_has_its_own_remedy() {
+        assert!(remedy("bwrap: Unknown option --disable-userns", true).contains("0.8.0"));
+        assert!(remedy("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", false).contains("AppArmor"));
+        assert!(remedy("bwrap: setting up uid map: Permission denied", true).contains("AppArmor"));
+        assert!(remedy("bwrap: setting up uid map: Permission denied", false).contains("max_user_namespaces"));
+        assert!(remedy("bwrap: Can't find source path /x", true).contains("doctor"));
+    }
+}

@@ -171,3 +171,50 @@ fn bind(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Step {
 fn link(to: impl Into<PathBuf>, at: impl Into<PathBuf>) -> Step {
     Step::Link { to: to.into(), at: at.into() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::system::machine::Toolchain;
+
+    fn view(home: &str, repository: &str, path: &[&str]) -> View {
+        let machine = Machine {
+            system: vec![("/usr".into(), None)],
+            toolchains: path.iter().map(|bin| Toolchain { bin: bin.into(), parts: Vec::new() }).collect(),
+            home: Some(home.into()),
+            private: vec![repository.into(), Path::new(home).join(".local/share"), "/work/_temp".into()],
+            credentials: vec!["/usr/local/cargo/credentials.toml".into(), "/opt/cargo/credentials.toml".into()],
+            ..Machine::default()
+        };
+        plan(&machine, &Setup::default(), Mode::Write, Size(1))
+    }
+
+    fn bound(view: &View) -> Vec<&str> {
+        let targets = view.steps.iter().filter_map(|step| match step {
+            Step::Bind { target, writable: false, .. } => target.to_str(),
+            _ => None,
+        });
+        targets.collect()
+    }
+
+    #[test]
+    fn a_folder_on_path_is_shown_unless_it_holds_or_lies_in_a_private_one() {
+        let refused = ["/", "/home", "/home/me", "/home/me/.local", "/home/me/.local/share/x/bin", "/srv", "/srv/repo"];
+        let reserved = ["/srv/repo/bin", "/work/_temp/bin", "/run/x/bin", "/etc", "/var", "/tmp", "/workspace/bin"];
+        let allowed = ["/home/me/.local/bin", "/opt/x/bin", "/usr/bin"];
+        let view = view("/home/me", "/srv/repo", &[&refused[..], &reserved, &allowed].concat());
+        assert_eq!(view.path, "/skillgate/bin:/home/me/.local/bin:/opt/x/bin:/usr/bin");
+        assert_eq!(bound(&view), ["/usr", allowed[0], allowed[1], "/usr/local/cargo/credentials.toml", GUEST]);
+    }
+
+    #[test]
+    fn private_folders_below_a_shown_one_are_masked() {
+        let view = view("/usr/home/me", "/usr/src/app", &["/usr/src/app/bin", "/usr/home/me/bin"]);
+        let at = |step: Step| view.steps.iter().position(|known| *known == step).unwrap();
+        let mask = |folder: &str| at(Step::Scratch { at: folder.into(), bytes: 4096 });
+        assert!(at(bind("/usr", "/usr")) < mask("/usr/src/app"));
+        assert!(mask("/usr/home/me") < at(bind("/usr/home/me/bin", "/usr/home/me/bin")));
+        assert!(mask("/usr/src/app") < at(Step::Seal("/usr/src/app".into())));
+        assert_eq!(view.path, "/skillgate/bin:/usr/home/me/bin");
+    }
+}
