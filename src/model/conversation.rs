@@ -41,7 +41,12 @@ pub struct Answer {
 
 impl Answer {
     pub fn text(&self) -> &str {
-        self.text.as_deref().unwrap_or(DROPPED)
+        match self.text.as_deref() {
+            None => DROPPED,
+            // Some servers refuse an empty message.
+            Some("") => "(no output)",
+            Some(text) => text,
+        }
     }
 }
 
