@@ -41,13 +41,13 @@ fn a_tool_call_completes_against_llmock() {
     }
 }
 
-fn ask_llama(api: Api, context: &str) -> (Project, Ended) {
+fn ask_llama(api: Api, question: &str) -> (Project, Ended) {
     let mut project = Project::new();
-    project.skill("job", "allowed-tools: Read", "What is the capital of France? Answer in one sentence.");
+    project.skill("job", "allowed-tools: Read", question);
     project.config(&format!("model: {}/smol\nlimits: {{ tokens: 4000 }}", api.pick("anthropic", "openai")));
     let (program, model) = (tool("llama/env/bin/llama-server"), tool("llama/model.gguf"));
     let options =
-        ["--port", "8080", "--ctx-size", context, "--parallel", "1", "--threads", "1", "--temp", "0", "--offline"];
+        ["--port", "8080", "--ctx-size", "2048", "--parallel", "1", "--threads", "1", "--temp", "0", "--offline"];
     let server = [&[program.to_str().unwrap(), "--model", model.to_str().unwrap()], &options[..]].concat();
     let ended = run_beside(&mut project, api, &server);
     (project, ended)
@@ -57,7 +57,7 @@ fn ask_llama(api: Api, context: &str) -> (Project, Ended) {
 #[ignore = "needs llama-server and a model"]
 fn a_turn_completes_against_llama_server() {
     for api in BOTH {
-        let (project, ended) = ask_llama(api, "2048");
+        let (project, ended) = ask_llama(api, "What is the capital of France? Answer in one sentence.");
         ended.exits(0).says("Paris").never_says("reports no usage");
         assert!(project.record()["tokens"]["input"].as_u64().unwrap() > 100);
     }
@@ -67,7 +67,7 @@ fn a_turn_completes_against_llama_server() {
 #[ignore = "needs llama-server and a model"]
 fn llama_servers_words_for_a_full_context_are_understood() {
     for api in BOTH {
-        let (project, ended) = ask_llama(api, "128");
+        let (project, ended) = ask_llama(api, &"1 2 3 ".repeat(1000));
         assert_eq!(project.record()["findings"][0]["rule"], "model.context", "{ended}");
     }
 }
