@@ -36,7 +36,7 @@ static BUILT_IN: [BuiltIn; 3] = [
         url: "https://api.openai.com/v1",
         url_variable: Some("OPENAI_BASE_URL"),
         key: "OPENAI_API_KEY",
-        // Its successors cannot both reason and call tools in Chat Completions.
+        // GPT-5.6 cannot both reason and call tools in Chat Completions.
         model: "gpt-5.5",
     },
     BuiltIn {

@@ -56,7 +56,7 @@ impl Settings {
         if says(&["stream_options"]) && self.fields.as_object_mut()?.remove("stream_options").is_some() {
             return Some("leaving out stream_options".to_owned());
         }
-        // From GPT-5.6 on, tools and reasoning exclude each other in this API.
+        // For GPT-5.6, tools and reasoning exclude each other in this API.
         if says(&["reasoning_effort"]) && self.fields.get("reasoning_effort").is_none() {
             self.fields["reasoning_effort"] = "none".into();
             return Some("turning reasoning off".to_owned());
