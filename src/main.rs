@@ -42,7 +42,10 @@ mod record;
 mod schedule;
 mod tools;
 
+mod init;
 mod run;
+
+mod action;
 
 mod cli;
 

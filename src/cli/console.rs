@@ -35,7 +35,7 @@ impl Console {
     }
 
     /// For what does not come from a run, which redacts all that it gives.
-    fn redactor(&self) -> &Redactor {
+    pub fn redactor(&self) -> &Redactor {
         self.redactor.get_or_init(|| {
             let Some(repository) = &self.repository else { return Redactor::new(&Vault::collect(&self.env, [])) };
             Redactor::new(&match Config::load(repository) {

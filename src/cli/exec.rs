@@ -27,7 +27,6 @@ pub struct Arguments {
 pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     let request = Request {
         repository: invocation.repository.clone(),
-        policy: None,
         skill: arguments.skill,
         var: arguments.var,
         dry_run: true,

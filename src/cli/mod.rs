@@ -1,5 +1,6 @@
 //! The command line.
 
+mod action;
 mod analyze;
 mod attestation;
 mod check;
@@ -8,6 +9,7 @@ mod doctor;
 mod due;
 mod effects;
 mod exec;
+mod init;
 mod new;
 mod progress;
 mod run;
@@ -48,6 +50,11 @@ enum Command {
     Check(check::Arguments),
     /// Judge Bash from stdin, as a run would
     Analyze(analyze::Arguments),
+    /// Write skillgate.yml, and a workflow that runs this repository's skills
+    Init(init::Arguments),
+    /// The step of action.yml
+    #[command(hide = true)]
+    Action,
     /// Start a new skill
     New(new::Arguments),
     /// Say what this machine lacks to run skills
@@ -97,6 +104,8 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Attestation(command) => attestation::main(command, invocation),
         Command::Due(arguments) => due::main(&arguments, invocation),
         Command::Effects(arguments) => effects::main(&arguments, invocation),
+        Command::Init(arguments) => init::main(arguments, invocation),
+        Command::Action => action::main(invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
         Command::Doctor => doctor::main(invocation),
     }

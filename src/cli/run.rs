@@ -35,7 +35,6 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, json, console } = invocation;
     let request = Request {
         repository: repository.clone(),
-        policy: None,
         skill,
         var,
         dry_run,

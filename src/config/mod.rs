@@ -3,6 +3,7 @@
 mod limits;
 mod validate;
 mod values;
+mod workflow;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,6 +19,7 @@ use crate::text::Source;
 
 pub use limits::{Limits, LimitsEntry};
 pub use values::{Api, DataClass, Delivery, Duration, EffectKind, EffectRule, ModelName, Price, ProviderEntry, Size};
+pub use workflow::{Access, Permission, Trigger};
 
 pub const FILE: &str = "skillgate.yml";
 const VERSION: u32 = 1;
@@ -80,6 +82,10 @@ pub struct SkillEntry {
     pub deliver: Delivery,
     pub proposes: List<PathPattern>,
     pub effects: Vec<EffectRule>,
+    /// The Actions events that start it.
+    pub on: List<Trigger>,
+    /// What its job's token may do, beyond what `init` derives from the permit.
+    pub permissions: BTreeMap<Permission, Access>,
 }
 
 impl Config {

@@ -24,8 +24,6 @@ use workspace::{Driver, Product, Workspace};
 pub struct Request {
     /// Canonical.
     pub repository: PathBuf,
-    /// Where the config, the skills and `CLAUDE.md` come from, where the repository's own are not to be trusted.
-    pub policy: Option<PathBuf>,
     /// A name or a path.
     pub skill: String,
     pub var: Option<String>,

@@ -10,6 +10,7 @@ use crate::error::{Error, Result, Status};
 use crate::event::Events;
 use crate::finding::Finding;
 use crate::github::Job;
+use crate::github::fork::Base;
 use crate::http::Http;
 use crate::permit::{self, Decision};
 use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
@@ -27,14 +28,19 @@ pub struct Plan {
     pub started_at: jiff::Timestamp,
     /// What the operator should know about the skill and its permit.
     pub findings: Vec<Finding>,
+    /// Holds the skill's files, where the checkout's own are not to be trusted.
+    _base: Option<Base>,
 }
 
 impl Plan {
     pub fn load(request: &Request, env: &Env) -> Result<Self> {
         let repository = &request.repository;
-        let policy = request.policy.as_ref().unwrap_or(repository);
+        let base = Base::of(env, repository)?;
+        let policy = base.as_ref().map_or(repository, |base| &base.folder);
         let config = Config::load(policy)?;
-        let skill = Skill::load(policy, &find::one(policy, &request.skill)?)?;
+        let file = find::one(policy, &request.skill)?;
+        base.iter().try_for_each(|base| base.require_inside(&file))?;
+        let skill = Skill::load(policy, &file)?;
         let instructions = Instructions::load(policy)?;
         let Decision { permit, findings } = permit::decide(&skill, &config, &instructions, &request.choices)?;
 
@@ -55,7 +61,7 @@ impl Plan {
             vault,
             redactor,
         });
-        let findings = skill.findings.iter().cloned().chain(findings).collect();
+        let findings = skill.findings.iter().cloned().chain(findings).chain(base.as_ref().map(Base::notice)).collect();
         Ok(Self {
             var: scope.redactor.text(&var).to_string(),
             scope,
@@ -64,6 +70,7 @@ impl Plan {
             instructions,
             started_at,
             findings,
+            _base: base,
         })
     }
 

@@ -16,6 +16,7 @@ mod changes;
 mod check;
 mod effects;
 mod fleet;
+mod init;
 mod record;
 mod sandbox;
 mod schedule;

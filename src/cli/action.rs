@@ -1,0 +1,59 @@
+//! `skillgate action`, which `action.yml` calls.
+
+use std::io::Write;
+
+use super::Invocation;
+use super::progress::Progress;
+use crate::action::{self, Command, Matrix};
+use crate::error::{Error, Result};
+use crate::finding::Finding;
+use crate::text::commas;
+
+pub fn main(invocation: &Invocation) -> Result<u8> {
+    let ended = action::input(&invocation.env, "command").and_then(|command| match command.unwrap_or_default() {
+        Command::Run => run(invocation),
+        Command::Due => due(invocation),
+    });
+    ended.or_else(|error| report(&error, invocation))
+}
+
+fn run(invocation: &Invocation) -> Result<u8> {
+    let Invocation { repository, env, console, .. } = invocation;
+    let request = action::request(env, repository)?;
+    let outcome = super::block_on(crate::run::run(request, env, Progress::new(console).into_sink()))?;
+    let record = &outcome.record;
+    console.output(&outcome.output);
+    Progress::new(console).summary(record);
+    let skipped = action::lost_its_slot(record);
+    if !skipped {
+        let others: Vec<_> = record.tally.refusals.iter().chain(&record.tally.notices).collect();
+        annotate(&record.findings, &others, invocation);
+    }
+    action::set_outputs(env, &action::outputs(&outcome, repository))?;
+    action::add_summary(env, &action::of_run(&outcome))?;
+    Ok(if skipped { 0 } else { record.status.exit_code() })
+}
+
+fn due(invocation: &Invocation) -> Result<u8> {
+    let Invocation { repository, env, console, .. } = invocation;
+    let matrix = Matrix::find(env, repository)?;
+    let skills = commas(matrix.skills());
+    console.say(&format!("Due: {}", if skills.is_empty() { "nothing" } else { &skills }));
+    annotate(&[], &matrix.findings.iter().collect::<Vec<_>>(), invocation);
+    action::set_outputs(env, &matrix.outputs())?;
+    Ok(0)
+}
+
+/// Where no run began, later steps still get a status.
+fn report(error: &Error, invocation: &Invocation) -> Result<u8> {
+    let Invocation { env, console, .. } = invocation;
+    annotate(&error.findings, &[], invocation);
+    action::set_outputs(env, &[("status", error.status.to_string())])?;
+    action::add_summary(env, &action::of_error(error.status, &console.redactor().text(&error.to_string())))?;
+    Ok(error.status.exit_code())
+}
+
+/// These alone bypass the console, which would defuse them. The output before them may not have ended its line.
+fn annotate(errors: &[Finding], others: &[&Finding], Invocation { console, .. }: &Invocation) {
+    let _ = writeln!(std::io::stdout(), "\n{}", action::annotations(errors, others, console.redactor()).join("\n"));
+}

@@ -1,0 +1,101 @@
+//! The least that a job must have to run one skill. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::config::{Access, Config, DataClass, Delivery, EffectRule, Permission, Trigger};
+use crate::permit::Permit;
+use crate::schedule::Schedule;
+use crate::skill::Engine;
+
+const FLEET: [&str; 2] = ["FLEET_ENDPOINT", "FLEET_TOKEN"];
+const JOB_TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GH_TOKEN"];
+
+pub struct Needs {
+    pub skill: String,
+    pub schedule: Option<Schedule>,
+    pub triggers: Vec<Trigger>,
+    pub timeout: std::time::Duration,
+    pub means: Means,
+}
+
+/// Skills with equal means share a job, since a matrix can vary neither permissions nor secrets.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Means {
+    pub permissions: BTreeMap<Permission, Access>,
+    pub secrets: BTreeSet<String>,
+    pub settings: BTreeSet<String>,
+    /// Whoever can read the repository can download an artifact.
+    pub uploads: bool,
+}
+
+impl Needs {
+    pub fn of(permit: &Permit, config: &Config, schedule: Option<Schedule>) -> Self {
+        let entry = config.entry(&permit.skill);
+        let enabled = entry.enabled.is_none_or(|flag| flag.0);
+        let schedule = schedule.filter(|_| enabled);
+        let mut permissions = BTreeMap::new();
+        for (permission, access) in derived(permit, schedule.is_some()).into_iter().chain(entry.permissions) {
+            permissions.entry(permission).and_modify(|known| *known = access.max(*known)).or_insert(access);
+        }
+        let keys = (permit.engine != Engine::Script).then(|| crate::model::key_names(config, permit.model.as_ref()));
+        let secrets = permit.secrets.keys().map(ToString::to_string).chain(keys.into_iter().flatten());
+        // Actions sets these itself, and lets no secret or variable be named so.
+        let is_ours = |name: &String| !["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|prefix| name.starts_with(prefix));
+        Self {
+            skill: permit.skill.clone(),
+            schedule,
+            triggers: if enabled { entry.on.0 } else { Vec::new() },
+            timeout: permit.limits.timeout.0,
+            means: Means {
+                permissions,
+                secrets: secrets.chain(FLEET.map(str::to_owned)).filter(is_ours).collect(),
+                settings: permit.env.iter().map(ToString::to_string).filter(is_ours).collect(),
+                uploads: permit.data_class != DataClass::Confidential,
+            },
+        }
+    }
+}
+
+fn derived(permit: &Permit, scheduled: bool) -> Vec<(Permission, Access)> {
+    use Permission::{Attestations, Contents, IdToken, Issues, PullRequests};
+    let (mut reads, mut writes) = (vec![Contents], Vec::new());
+    // Claims and intents are pushed to the state branch.
+    let keeps_state = scheduled || permit.effects.iter().any(|effect| effect.kind.is_irreversible());
+    if keeps_state || permit.deliver != Delivery::Apply {
+        writes.push(Contents);
+    }
+    if permit.deliver == Delivery::PullRequest {
+        writes.push(PullRequests);
+    }
+    if permit.attest {
+        writes.extend([IdToken, Attestations]);
+    }
+    if JOB_TOKENS.iter().any(|name| permit.secrets.contains_key(*name)) {
+        reads.extend([Issues, PullRequests]);
+        writes.extend(permit.effects.iter().flat_map(for_effect));
+    }
+    let reads = reads.into_iter().map(|permission| (permission, Access::Read));
+    reads.chain(writes.into_iter().map(|permission| (permission, Access::Write))).collect()
+}
+
+/// By the part of the path that follows `/repos/OWNER/REPO`.
+fn for_effect(effect: &EffectRule) -> &'static [Permission] {
+    use Permission::{Actions, Checks, Contents, Deployments, Issues, PullRequests, Statuses};
+    if !effect.request.host.matches_endpoint("api.github.com", 443) {
+        return &[];
+    }
+    let mut parts = effect.request.route.path.split('/').skip(4);
+    match (parts.next(), parts.next(), parts.next()) {
+        (Some("issues"), None, _) | (Some("labels" | "milestones"), ..) => &[Issues],
+        // A pull request's comments and labels are under `issues` too.
+        (Some("issues"), ..) => &[Issues, PullRequests],
+        (Some("pulls"), _, Some("merge")) => &[Contents, PullRequests],
+        (Some("pulls"), ..) => &[PullRequests],
+        (Some("contents" | "git" | "releases" | "dispatches" | "merges"), ..) => &[Contents],
+        (Some("actions"), ..) => &[Actions],
+        (Some("check-runs" | "check-suites"), ..) => &[Checks],
+        (Some("deployments"), ..) => &[Deployments],
+        (Some("statuses"), ..) => &[Statuses],
+        _ => &[],
+    }
+}
