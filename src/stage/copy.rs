@@ -191,8 +191,6 @@ impl Worker<'_> {
                 scrubber.push(&self.buffer);
                 copy.write_all(&self.buffer)?;
             }
-            // The scrubber may hold back the last bytes until it sees what follows them.
-            scrubber.push(&[0; 64]);
             scrubber.found().map(str::to_owned)
         };
         if let Some(secret) = secret {

@@ -8,6 +8,7 @@ mod repository;
 mod share;
 mod temp;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -18,19 +19,21 @@ use crate::skill::{Mode, find};
 use copy::{Copied, Copier};
 pub use copy::{Original, Stamp};
 pub use folder::{Folder, Node, split};
-pub use list::{branch, commit, work_tree};
+pub use list::{branch, commit, walk, work_tree};
 use temp::Temp;
 
 /// Dropping it removes the copy.
 pub struct Stage {
     root: PathBuf,
     commit: Option<String>,
+    /// The branch that was checked out. Absent in read-only mode.
+    pub branch: Option<String>,
     skill_dir: PathBuf,
     mounts: Vec<Mount>,
     /// In the order of their paths' bytes. Empty in read-only mode.
     pub originals: Vec<(PathBuf, Original)>,
     /// What git lists on the host, and the run does not see.
-    pub withheld: Vec<PathBuf>,
+    pub withheld: BTreeSet<PathBuf>,
     /// Submodules and nested repositories, whose files are staged as plain ones.
     pub nested: Vec<PathBuf>,
     /// What we put there: the links to helpers, and the places of what is shared.
@@ -69,6 +72,7 @@ impl Stage {
             })?,
         };
         let Copied { files, withheld, folders: nested } = copied;
+        let withheld = withheld.into_iter().collect();
 
         let mut mounts = vec![Mount { source: root.clone(), target: layout::WORKSPACE.into(), writable }];
         let mut show = |source, target| mounts.push(Mount { source, target, writable: false });
@@ -90,7 +94,7 @@ impl Stage {
                 .context("cannot make the stage's git repository")?;
             show(objects, repository::OBJECTS.into());
         }
-        Ok(Self { root, commit, skill_dir, mounts, originals, withheld, nested, furniture, temp })
+        Ok(Self { root, commit, branch, skill_dir, mounts, originals, withheld, nested, furniture, temp })
     }
 
     /// The repository's `HEAD` when it was staged.

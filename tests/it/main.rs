@@ -14,6 +14,7 @@ mod broker;
 mod catalog;
 mod changes;
 mod check;
+mod deliver;
 mod effects;
 mod fleet;
 mod init;

@@ -1,0 +1,92 @@
+//! Opens a pull request for a pushed branch.
+
+use reqwest::Method;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::git;
+use crate::github::{Api, Job, Repeat};
+use crate::scope::Scope;
+
+const FAILED: &str = "deliver.pull-request";
+
+pub struct Forge {
+    api: Api,
+    /// `OWNER/REPO`.
+    repository: String,
+}
+
+impl Forge {
+    pub fn of(scope: &Scope) -> Result<Self> {
+        let Scope { env, http, .. } = scope;
+        let api = Api::new(env, http)?;
+        if !api.has_token() {
+            return Err(Error::blocked("deliver.no-token", "`deliver: pull-request` needs GITHUB_TOKEN")
+                .fix("set it; in Actions, give the job `contents: write` and `pull-requests: write`"));
+        }
+        let origin = git::line(&mut git::command(env, &scope.repository, ["config", "remote.origin.url"]));
+        let is_github =
+            |host: &str| host == "github.com" || env.get("GITHUB_API_URL").is_some_and(|it| it.contains(host));
+        let named = origin.ok().and_then(|origin| name_in(&origin, is_github));
+        let repository = named.or(env.get("GITHUB_REPOSITORY").map(str::to_owned)).ok_or_else(|| {
+            Error::blocked("deliver.not-github", "`origin` does not name a repository on GitHub")
+                .fix("set GITHUB_REPOSITORY to OWNER/REPO, or use `deliver: commit`")
+        })?;
+        Ok(Self { api, repository })
+    }
+
+    /// Gives its address. No text of the run's making goes into it.
+    pub async fn open(&self, scope: &Scope, head: &str, base: &str) -> Result<String> {
+        let path = format!("repos/{}/pulls", self.repository);
+        let job = Job::of(&scope.env).map(|job| format!("\n\n{}", job.run_url())).unwrap_or_default();
+        let body = format!("An unattended skill made this change, in skillgate's run `{}`.{job}", scope.id);
+        let title = format!("Run the skill {}", scope.permit.skill);
+        let request = json!({ "title": title, "head": head, "base": base, "body": body });
+        // GitHub takes one pull request for a branch, so asking again cannot make two.
+        let opened = match self.api.send(Method::POST, &path, &request, Repeat::Harmless).await {
+            Ok(opened) => opened,
+            Err(fault) => {
+                let owned = format!("{}:{head}", self.repository.split('/').next().unwrap_or_default());
+                let found = self.api.get(&path, &[("head", &owned)]).await.ok();
+                found.and_then(|found| found.get(0).cloned()).ok_or_else(|| {
+                    fault.into_error(FAILED, &format!("the branch {head} is pushed, but its pull request is not opened")).fix(
+                        "open it by hand; in Actions, give the job `pull-requests: write`, and let Actions create pull \
+                         requests in the repository's settings",
+                    )
+                })?
+            }
+        };
+        let address = opened["html_url"].as_str().map(str::to_owned);
+        address.ok_or_else(|| Error::failed(FAILED, format!("GitHub's reply names no pull request for {head}")))
+    }
+}
+
+/// `OWNER/REPO`, from a URL or from `git@HOST:OWNER/REPO.git`.
+fn name_in(origin: &str, is_github: impl Fn(&str) -> bool) -> Option<String> {
+    let url =
+        if origin.contains("://") { origin.to_owned() } else { format!("ssh://{}", origin.replacen(':', "/", 1)) };
+    let url = url::Url::parse(&url).ok().filter(|url| url.host_str().is_some_and(is_github))?;
+    let name = url.path().trim_matches('/');
+    Some(name.strip_suffix(".git").unwrap_or(name).to_owned()).filter(|name| name.split('/').count() == 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::name_in;
+
+    #[test]
+    fn the_repository_is_read_from_each_form_of_a_github_address_and_from_no_other() {
+        let name = |origin| name_in(origin, |host| host == "github.com");
+        for origin in [
+            "https://github.com/o/r",
+            "https://u:p@github.com/o/r.git/",
+            "git@github.com:o/r.git",
+            "ssh://git@github.com:22/o/r",
+        ] {
+            assert_eq!(name(origin).as_deref(), Some("o/r"), "{origin}");
+        }
+        for origin in ["https://gitlab.com/o/r", "/srv/o/r.git", "../o/r", "https://github.com/o"] {
+            assert_eq!(name(origin), None, "{origin}");
+        }
+    }
+}
