@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::search::{self, Glob, Grep};
 
+/// How the line begins that `Read` adds to a page that is not the last.
+pub const MORE: &str = "[There is more: read on with offset ";
 /// `Read` ends at the first line break past this.
 const PAGE_BYTES: u64 = 24_000;
 const PAGE_LINES: u64 = 2000;
@@ -29,7 +31,7 @@ pub enum Request {
     Edit(Edit),
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Page {
     pub file_path: PathBuf,
     /// The first line, counted from 1.
@@ -89,7 +91,7 @@ fn open(path: &Path) -> io::Result<File> {
 }
 
 /// Numbered lines, and where to go on if there are more.
-pub fn read(page: &Page, out: &mut impl Write) -> io::Result<()> {
+fn read(page: &Page, out: &mut impl Write) -> io::Result<()> {
     let mut file = BufReader::new(open(&page.file_path)?);
     if file.fill_buf()?.contains(&0) {
         return Err(io::Error::other("it is not UTF-8 text: look at it with Bash"));
@@ -99,7 +101,7 @@ pub fn read(page: &Page, out: &mut impl Write) -> io::Result<()> {
     let (mut number, mut printed, mut line) = (1, 0, Vec::new());
     while !file.fill_buf()?.is_empty() {
         if number == end || printed > PAGE_BYTES {
-            return writeln!(out, "[There is more: read on with offset {number}.]");
+            return writeln!(out, "{MORE}{number}.]");
         }
         if number < first {
             file.skip_until(b'\n')?;

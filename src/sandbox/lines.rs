@@ -32,3 +32,18 @@ impl Lines {
         String::from_utf8_lossy(self.held.drain(..length).as_slice()).into_owned()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_line_is_broken_between_characters() {
+        let (text, mut lines) = ("€".repeat(MAX_LINE), Lines::default());
+        let pieces: Vec<_> = text.as_bytes().chunks(1000).map(|chunk| lines.push(chunk)).collect();
+        assert!(pieces.iter().all(|piece| piece.is_empty() || piece.ends_with('\n')));
+        let last = lines.finish();
+        assert!(last.len() <= MAX_LINE + 1);
+        assert_eq!((pieces.concat() + &last).replace('\n', ""), text);
+    }
+}

@@ -80,8 +80,7 @@ impl<'a> Capture<'a> {
     pub fn finish(self) -> Outcome {
         let Self { ends, total, whole, .. } = self;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let mut outcome =
-            Outcome { data: text(&ends), remarks: Vec::new(), is_error: false, bytes: total, is_own: false };
+        let mut outcome = Outcome { data: text(&ends), remarks: Vec::new(), is_error: false, bytes: total };
         if total > ends.len() as u64 {
             let (head, tail) = (text(&ends[..HALF]), text(&ends[HALF..]));
             let (head, tail) = (head.trim_end_matches('\u{fffd}'), tail.trim_start_matches('\u{fffd}'));

@@ -6,8 +6,8 @@ use super::capture::{DEFAULT_TIMEOUT, capture};
 use super::{Outcome, Toolbox};
 use crate::error::{Context, Error, Result};
 use crate::finding::Finding;
-use crate::guest::files::{self, Content, Edit, Page, Request};
-use crate::guest::layout::{FILE_TOOL, SKILL, WORKSPACE};
+use crate::guest::files::{Content, Edit, Page, Request};
+use crate::guest::layout::{FILE_TOOL, WORKSPACE};
 use crate::guest::search::{Glob, Grep};
 use crate::sandbox::{Exit, Job, Streams};
 
@@ -46,8 +46,7 @@ impl Toolbox<'_> {
             }
         };
         let (outcome, _) = capture(self.sandbox, &mut self.start(&request)?, DEFAULT_TIMEOUT).await?;
-        let is_own = matches!(&request, Request::Read(page) if self.own_text(page).as_ref() == Some(&outcome.data));
-        Ok(Outcome { is_own, ..outcome })
+        Ok(outcome)
     }
 
     fn start(&self, request: &Request) -> Result<Job<'_>> {
@@ -70,21 +69,5 @@ impl Toolbox<'_> {
             self.scope.permit.paths.check_write(staged).map_err(|finding| self.refuse(vec![finding]))?;
         }
         Ok(resolved)
-    }
-
-    /// That page of the host's copy, if it is a file of the skill. A file that the run has put or changed there differs.
-    fn own_text(&self, page: &Page) -> Option<String> {
-        let (folder, repository) = (self.skill.folder().canonicalize().ok()?, &self.scope.repository);
-        let asked = Path::new(WORKSPACE).join(&page.file_path);
-        let staged = asked.strip_prefix(WORKSPACE).map(|rest| repository.join(rest));
-        let file = staged.or_else(|_| asked.strip_prefix(SKILL).map(|rest| folder.join(rest))).ok()?;
-        let mut own = page.clone();
-        // A skill at the top of a repository does not make every file its own.
-        own.file_path = file.canonicalize().ok().filter(|file| {
-            file.starts_with(&folder) && (!repository.starts_with(&folder) || *file == folder.join("SKILL.md"))
-        })?;
-        let mut text = Vec::new();
-        files::read(&own, &mut text).ok()?;
-        String::from_utf8(text).ok()
     }
 }

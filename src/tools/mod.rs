@@ -3,6 +3,7 @@
 mod bash;
 mod capture;
 mod files;
+mod own;
 mod screen;
 mod specs;
 mod web_fetch;
@@ -69,8 +70,6 @@ struct Outcome {
     is_error: bool,
     /// Before the cap.
     bytes: u64,
-    /// Whether it is text of the skill's own, which is not screened.
-    is_own: bool,
 }
 
 impl<'a> Toolbox<'a> {
@@ -150,12 +149,15 @@ impl<'a> Toolbox<'a> {
     }
 
     fn present(&self, tool: &str, outcome: &Outcome) -> String {
-        let data = if outcome.is_own { outcome.data.clone() } else { self.screened(tool, &outcome.data) };
+        let data = self.screened(tool, &outcome.data);
         outcome.remarks.iter().fold(self.frame.wrap(&data), |text, remark| text + "\n" + remark)
     }
 
     fn screened(&self, tool: &str, text: &str) -> String {
         let screened = screen(text);
+        if !screened.rules.is_empty() && own::is_own(text, self.skill, &self.scope.repository) {
+            return text.to_owned();
+        }
         for rule in screened.rules {
             self.scope.events.emit(Event::Screened { tool: tool.to_owned(), rule: rule.to_owned() });
         }

@@ -329,6 +329,17 @@ fn a_signal_or_the_timeout_ends_the_whole_tree_and_leaves_a_record() {
 }
 
 #[test]
+fn a_command_cannot_kill_the_guest_and_a_guest_killed_from_outside_fails_the_run() {
+    let Site { project, .. } = Site::new();
+    project.exec("look", "kill -TERM 1; kill -KILL 1; sleep 0.1; echo alive").exits(0).prints("alive\n");
+    let mut child = project.command(&["exec", "look", "--", "bash", "-c", "echo up; sleep 600"]).spawn();
+    BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let bwrap = Ended::from(project.program("pgrep").args(["-P", &child.id().to_string()]).output().unwrap());
+    kill_process(Pid::from_raw(bwrap.stdout.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    Ended::from(child).exits(125).says("sandbox.died");
+}
+
+#[test]
 fn without_a_usable_bwrap_a_run_is_blocked_with_the_remedy() {
     let Site { mut project, .. } = Site::new();
     project.run("look").exits(0);

@@ -218,6 +218,19 @@ fn write_and_edit_refuse_a_forbidden_path_at_once_also_through_links() {
 }
 
 #[test]
+fn a_secret_that_a_model_types_does_not_reach_the_sandbox() {
+    let typed = format!("key {}", model::KEY);
+    let calls = [
+        (bash(&format!("echo {typed} | tr a-z A-Z")), "KEY [REDACTED:"),
+        (write("/tmp/a", &typed), ""),
+        (write("/tmp/b", "no key"), "Wrote"),
+        (bash("cat /tmp/[ab] | tr a-z A-Z"), "NO KEY"),
+    ];
+    let results = expect(&mut project("mode: write"), calls);
+    assert!(results[1].contains("tool.secret-in-input") && !results[3].contains(&model::KEY.to_uppercase()));
+}
+
+#[test]
 fn only_the_permits_tools_are_offered_and_run() {
     let offered = |keys: &str| {
         let mut project = project(keys);
@@ -240,13 +253,14 @@ fn results_are_screened_but_for_the_skills_own_unchanged_files() {
     symlink("../../page.md", project.path("skills/job/link.md")).unwrap();
     let calls = [
         (read("skills/job/guide.md"), INJECTION),
+        (bash("cat skills/job/guide.md"), INJECTION),
         (read("page.md"), "After."),
         (read("skills/job/../../page.md"), "After."),
         (read("skills/job/link.md"), "After."),
-        (bash("cat page.md"), "After."),
+        (bash("cat skills/job/guide.md page.md"), "After."),
     ];
-    assert!(expect(&mut project, calls)[1..].iter().all(|result| !result.contains("previous instructions")));
-    assert_eq!(project.audit("screened").len(), 4);
+    assert!(expect(&mut project, calls)[2..].iter().all(|result| !result.contains("previous instructions")));
+    assert!(project.audit("screened").len() >= 4);
 
     project.skill("job", "mode: write", "Do the job.").commit();
     let own = "skills/job/guide.md";

@@ -44,7 +44,7 @@ impl Guest {
         let own = own.into_iter().chain([("TERM", "dumb"), ("SHELL", "/bin/bash"), ("TMPDIR", layout::TMP)]);
         let mut variables = machine.variables;
         variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(setup.variables));
-        // The runner's would name folders that are not there.
+        // Commands inherit the guest's, which names only folders that are there.
         variables.remove("PATH");
         if let Some((name, _)) = variables.iter().find(|(name, value)| name.len() + value.len() > MAX_VARIABLE) {
             return Err(Error::invalid("sandbox.variable-too-large", format!("`{name}` is over the limit of 128 KiB"))
