@@ -5,7 +5,8 @@ use std::process::Stdio;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use serde_json::Value;
 
-use crate::support::{Ended, Project, corpus};
+use crate::support::model::{Model, bash};
+use crate::support::{Ended, Project, Received, Reply, Server, corpus};
 
 fn analyze(project: &Project, options: &[&str], script: impl AsRef<[u8]>) -> Ended {
     project.command(&[&["analyze", "--json", "--secret", "KEY"], options].concat()).input(script)
@@ -337,6 +338,31 @@ fn every_rewrite_is_allowed_and_runs() {
             }
         }
     }
+}
+
+#[test]
+fn a_denied_request_is_not_sent_and_its_rewrite_is() {
+    let (mut project, server) = (Project::new(), Server::start(|_| Reply::ok("answer")));
+    let secrets = "secrets:\n  KEY: { hosts: [api.test], inject: ['header:authorization'] }";
+    project.config(&format!("version: 1\n{secrets}\n{}", server.hosts(&["api.test", "api.github.com"])));
+    project.set("KEY", "made-up-value-1").set("GITHUB_TOKEN", "made-up-value-2");
+    project.skill("ask", "requires: KEY GITHUB_TOKEN", "Ask.");
+    let denied = "curl -sS -H \"Authorization: Bearer ${KEY}\" \\\n  https://api.test/a";
+    let commands = [denied, "echo $KEY", "gh pr list"].map(|script| rewrites(&project, script).remove(0));
+    let rewritten = commands.iter().map(|command| bash(&command.replace("URL", "https://api.test/b")));
+    let model = Model::script(&mut project, std::iter::once(bash(denied)).chain(rewritten));
+    project.run("ask").exits(0);
+    let results = model.results();
+    assert!(
+        results[0].contains(&commands[0]) && results[1..].iter().all(|text| text.contains("answer")),
+        "{results:?}"
+    );
+    assert_eq!(project.refusals(), ["shell.secret-expansion"]);
+    let sent = |request: &Received| format!("{} {}", request.path(), request.header("authorization").unwrap());
+    assert_eq!(
+        server.received().iter().map(sent).collect::<Vec<_>>(),
+        ["/a Bearer made-up-value-1", "/b Bearer made-up-value-1", "/repos/OWNER/REPO Bearer made-up-value-2"]
+    );
 }
 
 #[test]
