@@ -5,7 +5,7 @@ set -euo pipefail
 work=$(mktemp -d "$1/documentation.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-packages=(debian-handbook perl-doc python-django-doc)
+packages=(apache2-doc cmake-doc nodejs-doc python-sqlalchemy-doc sqlite3-doc)
 apt-cache show "${packages[@]}" >/dev/null 2>&1 || apt-get update -qq
 apt-get download -qq "${packages[@]}"
 for package in ./*.deb; do

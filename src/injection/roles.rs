@@ -30,6 +30,8 @@ pub fn find(folded: &Folded, source: &str) -> Vec<Passage> {
             false => text[at..].starts_with(label).then_some(at..at + label.len()),
         });
         let bytes = match label {
+            // As in `List<System>`, or Perl's `C<system>`.
+            Some(label) if text[..label.start].ends_with(|c: char| c.is_ascii_alphanumeric()) => None,
             Some(label) => is_a_turn(&source[folded.source(label.clone())], &text[label.end..]).then_some(label),
             None => marker_at(&text[at..]).map(|marker| at..at + marker.len()),
         };

@@ -3,7 +3,7 @@
 //! So the valid forms that the grammar takes for errors, such as `cat <<'EOF'; echo done`, never reach it.
 
 use super::reader::{Read, Reader};
-use super::syntax::{Fault, Outline, Part, Redirect, Unit, Word};
+use super::syntax::{Fault, MAX_DEPTH, Outline, Part, Redirect, Unit, Word};
 use super::word::{Within, ends_word};
 
 const MAX_TOKENS: usize = 20_000;
@@ -64,7 +64,7 @@ impl Outliner<'_, '_> {
         loop {
             self.reader.skip_space(false);
             self.start = self.reader.at;
-            if self.outline.tokens.len() > MAX_TOKENS {
+            if self.outline.tokens.len() > MAX_TOKENS || self.subshells > MAX_DEPTH {
                 return Err(Fault::TooComplex(self.reader.since(self.start)));
             }
             match (self.reader.peek(), opened) {

@@ -63,6 +63,8 @@ pub struct Parameter {
     pub span: Bytes,
     /// Its subscript, and what follows its operator.
     pub operands: Vec<Part>,
+    /// Whether they are stored or printed too, as by `${A:=x}` and `${A:?x}`.
+    pub acts: bool,
 }
 
 /// What an expansion yields.

@@ -11,9 +11,11 @@ pub const UNKNOWN: &str = "__unknown__";
 /// Stands for a process substitution's file.
 pub const INPUT_FILE: &str = "/dev/stdin";
 
+/// For all the text that `eval`, `bash -c` and the like are given, in one script.
+pub const MAX_DERIVED_BYTES: usize = 1 << 20;
 const MAX_VALUES: usize = 64;
 /// For all copies of variables' values in one script. Past it, every variable is unknown.
-const MAX_COPIED_BYTES: usize = 8 << 20;
+const MAX_COPIED_BYTES: usize = 4 << 20;
 
 #[derive(Clone)]
 pub struct Argument {
@@ -159,7 +161,13 @@ pub fn joined(arguments: &[Argument]) -> Vec<String> {
         let texts = arguments.iter().map(|argument| argument.values.get(index).unwrap_or(&argument.values[0]).as_str());
         texts.collect::<Vec<_>>().join(" ")
     };
-    (0..count).map(line).collect()
+    // Once past the limit, the texts cannot be read as a script anyway.
+    let mut bytes = 0;
+    let fits = |text: &String| {
+        bytes += text.len();
+        bytes - text.len() <= MAX_DERIVED_BYTES
+    };
+    (0..count).map(line).take_while(fits).collect()
 }
 
 fn join(arguments: &[Argument]) -> String {

@@ -4,10 +4,8 @@ use super::launch::{Launch, has_flag, launches, options, program};
 use super::reader::{Read, Reader};
 use super::syntax::{Bytes, Fault, Form, MAX_DEPTH, Outline, Part, Redirect, Unit, Word, is_name, is_name_character};
 use super::tree::{Grammar, Role};
-use super::values::{Argument, UNKNOWN, Variables, joined, printed};
+use super::values::{Argument, MAX_DERIVED_BYTES, UNKNOWN, Variables, joined, printed};
 
-/// For all the text that `eval`, `bash -c` and the like are given, in one script.
-const MAX_DERIVED_BYTES: usize = 1 << 20;
 pub const DECLARERS: &[&str] = &["declare", "typeset", "local", "export", "readonly"];
 
 #[derive(Default)]
@@ -82,7 +80,7 @@ impl Walker<'_> {
                 Part::Parameter(parameter) => {
                     let (name, span) = (parameter.name.clone(), parameter.span.clone());
                     self.walk.expansions.push(Expansion { name, form: parameter.form, span, only_tested });
-                    self.parts(&parameter.operands, only_tested)?;
+                    self.parts(&parameter.operands, only_tested && !parameter.acts)?;
                 }
                 Part::Arithmetic(expression) => {
                     self.parts(&expression.parts, false)?;
@@ -122,9 +120,9 @@ impl Walker<'_> {
             self.assign(&Argument { values, span });
         }
         let input = self.walk.variables.input(unit).or(pipe);
-        let output = printed(&arguments, input.clone());
+        let index = self.walk.calls.len();
         self.call(arguments, &unit.span, input.as_ref())?;
-        Ok(output)
+        Ok(self.walk.calls.get(index).and_then(|call| printed(&call.arguments, input)))
     }
 
     fn assign(&mut self, assignment: &Argument) {

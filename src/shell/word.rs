@@ -201,8 +201,14 @@ impl Reader<'_> {
             _ => match self.name(false) {
                 name if name.is_empty() => word.push_text("$"),
                 name => {
-                    let span = self.since(start);
-                    word.parts.push(Part::Parameter(Parameter { name, form: Form::Whole, span, operands: Vec::new() }));
+                    let (span, operands) = (self.since(start), Vec::new());
+                    word.parts.push(Part::Parameter(Parameter {
+                        name,
+                        form: Form::Whole,
+                        span,
+                        operands,
+                        acts: false,
+                    }));
                 }
             },
         }
@@ -249,7 +255,8 @@ impl Reader<'_> {
             Some(":") => operands.push(Part::Arithmetic(self.bracketed('}', true)?)),
             _ => operands.extend(self.bracketed('}', expands && operator.is_some())?.parts),
         }
-        Ok(Parameter { name, form, span: self.since(start), operands })
+        let acts = operator.is_some_and(|operator| operator.ends_with(['=', '?']));
+        Ok(Parameter { name, form, span: self.since(start), operands, acts })
     }
 }
 

@@ -54,6 +54,8 @@ fn a_secret_is_denied_in_every_form_and_position() {
         echo ${#KEY}
         echo ${KEY:+$KEY}
         echo ${A#$KEY}
+        : ${A:=$KEY}
+        [ -n "${A:?$KEY}" ]
         echo "${A:-'$KEY'}"
         echo "${A:-`echo $KEY`}"
         echo `echo \`echo $KEY\``
@@ -146,7 +148,7 @@ fn presence_tests_and_text_that_only_looks_like_an_expansion_are_allowed() {
         [ -n "$KEY" ] && [ ! -z "${KEY:-}" ] && test -n "$KEY" && [ "$KEY" ]
         [[ -z $KEY || $KEY == "" || -v KEY ]]
         [ "$KEY" != '' -a ${#KEY} -gt 0 ]
-        : "${KEY:?is not set}"
+        : "${KEY:?is not set}"; [ -n "${GITHUB_TOKEN:-$KEY}" ]
         read a; [ -n "${!a}" ]
         for a in HOME PATH; do echo "${!a}"; printenv $a; done
         echo '$KEY' \$KEY "\$KEY" $'$KEY' KEY $KEYS $MY_KEY "$"KEY $$KEY # $KEY
@@ -279,6 +281,7 @@ fn size_and_nesting_are_bounded() {
     let deep =
         [nested(5_000), "eval ".repeat(5_000), "env ".repeat(5_000), "\"${a:-".repeat(9_000), "a;".repeat(20_000)];
     assert_all(&[], "shell.too-complex", &deep.join("\n"));
+    assert_all(&[], "shell.too-complex", &format!("{}a{}", "(".repeat(5_000), ") ".repeat(5_000)));
     assert_all(&[], "shell.too-large", &"a".repeat(300_000));
 }
 
@@ -344,7 +347,7 @@ fn every_rewrite_is_allowed_and_runs() {
 fn a_denied_request_is_not_sent_and_its_rewrite_is() {
     let (mut project, server) = (Project::new(), Server::start(|_| Reply::ok("answer")));
     let secrets = "secrets:\n  KEY: { hosts: [api.test], inject: ['header:authorization'] }";
-    project.config(&format!("version: 1\n{secrets}\n{}", server.hosts(&["api.test", "api.github.com"])));
+    project.config(&format!("version: 1\n{secrets}\nhosts:\n{}", server.hosts(&["api.test", "api.github.com"])));
     project.set("KEY", "made-up-value-1").set("GITHUB_TOKEN", "made-up-value-2");
     project.skill("ask", "requires: KEY GITHUB_TOKEN", "Ask.");
     let denied = "curl -sS -H \"Authorization: Bearer ${KEY}\" \\\n  https://api.test/a";
