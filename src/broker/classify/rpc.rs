@@ -55,10 +55,14 @@ pub fn in_json(body: &[u8]) -> Option<Vec<Operation>> {
     calls.map(|call| (call.jsonrpc == "2.0" && is_name(&call.method)).then(|| operation(&call.method))).collect()
 }
 
-/// Some servers also take a call as the parameters of a GET.
+/// Some servers also take a call as the parameters of a GET. Etherscan and its like have the method in `action`.
 pub fn in_url(url: &Url) -> Vec<Operation> {
     let is_call = url.query_pairs().any(|(key, _)| key == "jsonrpc");
-    url.query_pairs().filter(|(key, _)| is_call && key == "method").map(|(_, method)| operation(&method)).collect()
+    let is_method = |key: &str, value: &str| {
+        (is_call && key == "method")
+            || (key.eq_ignore_ascii_case("action") && value.trim().to_lowercase().starts_with("eth_"))
+    };
+    url.query_pairs().filter(|(key, value)| is_method(key, value)).map(|(_, method)| operation(&method)).collect()
 }
 
 fn operation(method: &str) -> Operation {

@@ -116,6 +116,8 @@ fn json_rpc_goes_by_method() {
         ("POST /", &call("requestAirdrop"), REFUSED),
         ("POST /", r#"{"jsonrpc":"2.0","method":"eth_sendTransaction","method":"eth_call"}"#, REFUSED),
         ("POST /", "[]", REFUSED),
+        ("GET /api?module=proxy&action=eth_call", "", "Read"),
+        ("GET /api?module=proxy&action=eth_sendRawTransaction", "", REFUSED),
         ("GET /?jsonrpc=2.0&method=eth_sendTransaction", "", REFUSED),
     ] {
         assert_eq!(class(&permit, line, body), expected, "{line} {body}");
