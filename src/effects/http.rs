@@ -2,7 +2,8 @@
 
 use futures_util::future::BoxFuture;
 
-use super::ledger::{Act, Decision, Ledger, Pass};
+use super::ledger::{Act, Decision, Ledger};
+use super::pass::Pass;
 use crate::broker::classify::Outgoing;
 use crate::broker::gate::{Admission, Gate, Outcome, Ticket};
 use crate::finding::Finding;

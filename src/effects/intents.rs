@@ -43,7 +43,7 @@ pub(super) fn how_to_settle(scope: &Scope, id: &str) -> String {
 }
 
 /// `rules` are the irreversible entries that one request uses.
-pub(super) fn draft(scope: &Scope, kind: EffectKind, rules: &[&EffectRule]) -> Intent {
+pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&EffectRule]) -> Intent {
     let mut rules: Vec<_> = rules.iter().map(|rule| name(scope, rule)).collect();
     rules.dedup();
     Intent {
@@ -52,6 +52,7 @@ pub(super) fn draft(scope: &Scope, kind: EffectKind, rules: &[&EffectRule]) -> I
         run: scope.id.clone(),
         workflow: Attempt::of(&scope.env),
         slot: scope.slot,
+        var_mark: crate::text::sha256(var)[..4].to_owned(),
         rules,
         kind,
         outcome: Fate::Unknown,
@@ -64,8 +65,8 @@ fn name(scope: &Scope, rule: &EffectRule) -> String {
     scope.redactor.text(&rule.request.to_string()).to_string()
 }
 
-/// Makes `intent` durable, unless an earlier run has sent the like for the same occasion: then it gives that one.
-pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Option<Intent>> {
+/// Makes `intent` durable, unless earlier runs may have sent the like for the same occasion: then it gives theirs.
+pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Vec<Intent>> {
     Store::with(scope, move |store, scope| {
         let skill = &scope.permit.skill;
         let listed: Vec<_> = scope.permit.effects.iter().map(|rule| name(scope, rule)).collect();
@@ -78,28 +79,39 @@ pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Option<In
                 earlier.rules.iter().any(|rule| intent.rules.contains(rule) || !listed.contains(rule))
             };
             let earlier = kept.intents.iter().filter(|earlier| is_like(earlier) && repeats(&intent, earlier, last_ok));
-            if let Some(earlier) = earlier.max_by_key(|earlier| earlier.outcome == Fate::Failed) {
-                return Ok(Some(earlier.clone()));
+            let earlier: Vec<_> = earlier.cloned().collect();
+            if !earlier.is_empty() {
+                return Ok(earlier);
             }
             kept.intents.retain(|old| old.id != intent.id && intent.at.duration_since(old.at) < RECEIPTS_KEPT);
             kept.intents.push(intent.clone());
             state.put(skill, &kept);
-            Ok(None)
+            Ok(Vec::new())
         })
     })
     .await
 }
 
-/// Whether `new` is for the occasion that `earlier` has served. Bodies count for nothing: a model rewords them.
+/// Whether `new` may be for the occasion that `earlier` has served. Bodies count for nothing: a model rewords them.
 fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
-    let same_slot = new.slot.is_some() && new.slot == earlier.slot;
-    let same_workflow = new.workflow.as_ref().zip(earlier.workflow.as_ref()).is_some_and(|(a, b)| a.id == b.id);
-    let second_try = new.slot.is_none()
-        && new.workflow.is_none()
-        && earlier.outcome == Fate::Sent
-        && last_ok.is_none_or(|ok| ok < earlier.at)
-        && new.at.duration_since(earlier.settled_at.unwrap_or(earlier.at)) < SECOND_TRY;
-    new.run != earlier.run && earlier.outcome != Fate::NotSent && (same_slot || same_workflow || second_try)
+    if new.run == earlier.run || earlier.outcome == Fate::NotSent {
+        return false;
+    }
+    if let Some((slot, earlier_slot)) = new.slot.zip(earlier.slot) {
+        return slot == earlier_slot;
+    }
+    let same_var = new.var_mark == earlier.var_mark;
+    match (&new.workflow, &earlier.workflow) {
+        // Two vars in one attempt are two steps. Across attempts they may be one var that is computed afresh.
+        (Some(now), Some(then)) => now.id == then.id && (same_var || now.attempt != then.attempt),
+        (None, None) if new.slot.is_none() => {
+            same_var
+                && earlier.outcome == Fate::Sent
+                && last_ok.is_none_or(|ok| ok < earlier.at)
+                && new.at.duration_since(earlier.settled_at.unwrap_or(earlier.at)) < SECOND_TRY
+        }
+        _ => false,
+    }
 }
 
 /// Turns an intent into its receipt.

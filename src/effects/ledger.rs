@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio::sync::RwLock;
 
 use super::intents;
+use super::pass::{Pass, Turn};
 use super::tally::Tally;
 use crate::config::EffectKind;
 use crate::error::{Context, Error, Result, Status};
@@ -39,8 +40,9 @@ pub enum Decision {
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct Ledger {
-    scope: Arc<Scope>,
+    pub(super) scope: Arc<Scope>,
     stage: Arc<Stage>,
+    var: Arc<str>,
     screened: Arc<AtomicBool>,
     tally: Arc<Mutex<Tally>>,
     /// Updates share it. An irreversible effect has it alone, so nothing goes beside it or before its outcome.
@@ -48,13 +50,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(scope: Arc<Scope>, stage: Arc<Stage>) -> Self {
+    pub fn new(scope: Arc<Scope>, stage: Arc<Stage>, var: &str) -> Self {
         let screened = Arc::new(AtomicBool::new(false));
         let flag = screened.clone();
         scope.events.subscribe(move |stamped| {
             flag.fetch_or(matches!(stamped.event, Event::Screened { .. }), Ordering::SeqCst);
         });
-        Self { scope, stage, screened, tally: Arc::default(), turn: Arc::default() }
+        Self { scope, stage, var: var.into(), screened, tally: Arc::default(), turn: Arc::default() }
     }
 
     /// After the broker has stopped: `undecidable` if an irreversible effect's outcome is unknown, and `failed` if
@@ -84,18 +86,18 @@ impl Ledger {
             return Ok(self.preview(&act, kind));
         }
 
-        let intent = intents::draft(&self.scope, kind, &irreversible);
+        let intent = intents::draft(&self.scope, &self.var, kind, &irreversible);
         let id = Some(intent.id.clone());
         // From here the run is undecidable until something better is known, even if this call is dropped.
         self.tally().halt = Some(self.unknown(&act.title, &intent.id, None));
         fault::point("effect.before-intent");
-        match intents::open(&self.scope, intent).await {
-            Ok(None) => {
+        match intents::open(&self.scope, intent.clone()).await {
+            Ok(earlier) if earlier.is_empty() => {
                 fault::point("effect.after-intent");
                 let turn = Turn::Alone { _held: turn };
-                Ok(Decision::Go(Pass { ledger: self.clone(), title: act.title, kind, id, ended: false, _turn: turn }))
+                Ok(Decision::Go(Pass::new(self, &act.title, kind, id, turn)))
             }
-            Ok(Some(earlier)) => self.repeated(&act.title, kind, earlier),
+            Ok(earlier) => self.repeated(&act.title, &intent, earlier),
             Err(error) if error.status == Status::Undecidable => Err(self.stop(error)),
             Err(mut error) => {
                 for finding in &mut error.findings {
@@ -118,14 +120,7 @@ impl Ledger {
         if self.scope.dry_run {
             return Ok(self.preview(act, kind));
         }
-        Ok(Decision::Go(Pass {
-            ledger: self.clone(),
-            title: act.title.clone(),
-            kind,
-            id: None,
-            ended: false,
-            _turn: turn,
-        }))
+        Ok(Decision::Go(Pass::new(self, &act.title, kind, None, turn)))
     }
 
     /// What must hold of the run before it does something that cannot be taken back.
@@ -146,15 +141,23 @@ impl Ledger {
         })
     }
 
-    fn repeated(&self, title: &str, kind: EffectKind, earlier: Intent) -> Result<Decision, Finding> {
-        let Intent { id, run, outcome, status, .. } = earlier;
+    /// Sends nothing. Each earlier intent answers for one request, so that none is called sent that may not have been.
+    fn repeated(&self, title: &str, new: &Intent, earlier: Vec<Intent>) -> Result<Decision, Finding> {
+        let mut alike = earlier.iter().filter(|earlier| new.slot.is_some() || earlier.var_mark == new.var_mark);
+        let Some(Intent { id, run, outcome, status, .. }) =
+            alike.find(|earlier| self.tally().matched.insert(earlier.id.clone())).cloned()
+        else {
+            let message = format!("{title} may repeat a request that the run {} has sent", earlier[0].run);
+            let fix = "start a new run, not a re-run, for what is still to be sent";
+            return Err(self.stop(Error::blocked("effect.may-repeat", message).fix(fix)));
+        };
         if outcome == Fate::Failed {
             let message =
                 format!("the run {run} sent {title} for the same workflow run or slot, and it was turned down");
             return Err(self.stop(Error::failed("effect.failed", message).fix("it is never retried: start a new run")));
         }
         self.tally().halt = None;
-        self.report(title, kind, Some(id), EffectOutcome::AlreadySent, status);
+        self.report(title, new.kind, Some(id), EffectOutcome::AlreadySent, status);
         let finding = already_sent(title, &format!("this run repeats the run {run}, which has sent it"));
         self.scope.events.emit(Event::Notice(finding.clone()));
         Ok(Decision::Withhold(finding))
@@ -183,13 +186,20 @@ impl Ledger {
         refusal
     }
 
-    fn unknown(&self, title: &str, id: &str, status: Option<u16>) -> Error {
+    pub(super) fn unknown(&self, title: &str, id: &str, status: Option<u16>) -> Error {
         let why = status.map_or("no answer came".to_owned(), |status| format!("the answer was {status}"));
         let finding = Finding::high("effect.unknown", format!("the outcome of {title} is unknown: {why}"));
         Error::new(Status::Undecidable, finding.fix(intents::how_to_settle(&self.scope, id)))
     }
 
-    fn report(&self, title: &str, kind: EffectKind, id: Option<String>, outcome: EffectOutcome, status: Option<u16>) {
+    pub(super) fn report(
+        &self,
+        title: &str,
+        kind: EffectKind,
+        id: Option<String>,
+        outcome: EffectOutcome,
+        status: Option<u16>,
+    ) {
         self.scope.events.emit(Event::Effect(Effect {
             id,
             request: title.to_owned(),
@@ -199,7 +209,7 @@ impl Ledger {
         }));
     }
 
-    fn tally(&self) -> MutexGuard<'_, Tally> {
+    pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
         self.tally.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -207,60 +217,4 @@ impl Ledger {
 fn already_sent(title: &str, why: &str) -> Finding {
     Finding::new(Severity::Medium, "effect.already-sent", format!("{title} is not sent again: {why}"))
         .fix("go on as after a request that went well")
-}
-
-enum Turn {
-    Shared { _held: OwnedRwLockReadGuard<()> },
-    Alone { _held: OwnedRwLockWriteGuard<()> },
-}
-
-/// Leave to do an act once. If it is dropped before `end`, the outcome is unknown.
-pub struct Pass {
-    ledger: Ledger,
-    title: String,
-    kind: EffectKind,
-    /// Of the intent, where the act is irreversible.
-    id: Option<String>,
-    ended: bool,
-    _turn: Turn,
-}
-
-impl Pass {
-    pub async fn end(mut self, fate: Fate, status: Option<u16>) {
-        self.ended = true;
-        let Self { ledger, title, kind, id, .. } = &self;
-        let outcome = match fate {
-            Fate::Sent => EffectOutcome::Sent,
-            Fate::Failed | Fate::NotSent => EffectOutcome::Failed,
-            Fate::Unknown => EffectOutcome::Unknown,
-        };
-        ledger.report(title, *kind, id.clone(), outcome, status);
-        let Some(id) = id else { return };
-        let failed = |how: String| {
-            Some(Error::failed("effect.failed", format!("{title} {how}")).fix("mend the cause, and start a new run"))
-        };
-        ledger.tally().halt = match (fate, status) {
-            (Fate::Sent, _) => None,
-            (Fate::Unknown, _) => Some(ledger.unknown(title, id, status)),
-            (Fate::NotSent, _) => failed("could not be sent".to_owned()),
-            (Fate::Failed, Some(status)) => failed(format!("was turned down with {status}")),
-            (Fate::Failed, None) => failed("was turned down".to_owned()),
-        };
-        fault::point("effect.before-receipt");
-        if let Err(error) = intents::close(&ledger.scope, id.clone(), fate, status).await {
-            let message =
-                format!("the outcome of {title} is `{fate}`, but its receipt is not kept: {}", reason(&error));
-            let finding = Finding::new(Severity::Medium, "effect.no-receipt", message);
-            ledger.scope.events.emit(Event::Notice(finding.fix(intents::how_to_settle(&ledger.scope, id))));
-        }
-        fault::point("effect.after-receipt");
-    }
-}
-
-impl Drop for Pass {
-    fn drop(&mut self) {
-        if !self.ended {
-            self.ledger.report(&self.title, self.kind, self.id.clone(), EffectOutcome::Unknown, None);
-        }
-    }
 }

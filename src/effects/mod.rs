@@ -3,6 +3,7 @@
 mod http;
 mod intents;
 mod ledger;
+mod pass;
 mod tally;
 
 pub use intents::{Listed, list, require_settled, settle};

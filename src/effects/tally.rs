@@ -14,6 +14,8 @@ pub struct Tally {
     floor: usize,
     /// The digests of the irreversible requests that have had their turn.
     pub seen: HashSet<String>,
+    /// The ids of earlier runs' intents that have each stood in for one request of this run.
+    pub matched: HashSet<String>,
     /// Set where an irreversible effect did not end well. It is also how the run ends.
     pub halt: Option<Error>,
 }

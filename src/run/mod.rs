@@ -95,7 +95,7 @@ async fn steps(
     let scope = &plan.scope;
     // Neither is cut short: a claim or a repair that is under way must be seen through.
     left.claim = Claim::take(scope).await?;
-    effects::require_settled(scope).await?;
+    stop.guard(effects::require_settled(scope)).await?;
     plan.require_secrets()?;
     let driver = Driver::choose(plan, command)?;
     if let Some(fleet) = &mut left.fleet {

@@ -59,7 +59,7 @@ impl Workspace {
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
         let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir));
         let stage = Arc::new(stage.await.context("staging stopped")??);
-        let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone()));
+        let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
         let broker = Broker::new(scope.clone(), ledger.clone())?;
         let event = trigger_event(plan)?;
         let has_event = event.is_some();

@@ -87,3 +87,26 @@ impl Schedule {
 fn is_whole(fields: &[&str]) -> bool {
     fields.len() == 5 || matches!(fields, [name] if name.starts_with('@'))
 }
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+
+    /// Else a slot could be claimed under two names, or under none.
+    #[test]
+    fn every_minute_around_a_change_of_clocks_agrees_on_the_latest_slot() {
+        for fields in ["30 2 * * *", "0 3 * * *", "15,45 1-3 * * *", "*/20 * * * *", "10 */2 * * *"] {
+            let schedule = Schedule::parse(&format!("{fields} Europe/Berlin")).unwrap().unwrap();
+            for evening in ["2026-03-28T22:00:00Z", "2026-10-24T22:00:00Z"] {
+                let evening: Timestamp = evening.parse().unwrap();
+                let mut slot = schedule.latest(evening).unwrap();
+                for now in (0..360).map(|minutes| evening + SignedDuration::from_mins(minutes)) {
+                    slot = schedule.next(slot).filter(|next| *next <= now).unwrap_or(slot);
+                    assert_eq!(schedule.latest(now), Some(slot), "{fields} at {now}");
+                }
+            }
+        }
+    }
+}

@@ -57,6 +57,8 @@ pub struct Intent {
     pub run: String,
     pub workflow: Option<Attempt>,
     pub slot: Option<Timestamp>,
+    /// Sixteen bits of a digest: enough to tell two vars apart, and too few to give one back.
+    pub var_mark: String,
     /// The entries of `effects` that allowed it, in the operator's words.
     pub rules: Vec<String>,
     pub kind: EffectKind,

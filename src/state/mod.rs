@@ -1,6 +1,6 @@
 //! What must outlast a runner: claimed slots, effect intents and receipts, and run summaries. All of it blocks.
 //!
-//! The branch is as public as the repository, so nothing here comes from a request, an output or a `var`.
+//! The branch is as public as the repository, so it holds no text of a request, an output or a `var`.
 
 mod branch;
 mod documents;

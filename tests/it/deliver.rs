@@ -101,7 +101,9 @@ fn a_change_merges_with_newer_work_and_a_true_conflict_loses_neither_side() {
         let branch = format!("skillgate/edit-{}", project.record()["id"].as_str().unwrap());
         aside.says(&branch);
         assert_eq!(origin(&project, &["rev-parse", "main"]), tip);
-        assert!(origin(&project, &["show", &branch]).contains("+run") && project.run_file("change.patch").contains("+run"));
+        assert!(
+            origin(&project, &["show", &branch]).contains("+run") && project.run_file("change.patch").contains("+run")
+        );
     }
 }
 
@@ -121,7 +123,11 @@ fn a_commit_from_a_subfolder_converts_line_endings_as_git_would() {
     let project = published(COMMIT, "", "true");
     project.write("sub/skillgate.yml", project.read("skillgate.yml")).write(".gitattributes", "*.bat text eol=crlf\n");
     let skill = "---\nname: edit\ndescription: A test.\nengine: script\nmode: write\n---\n```bash\nprintf 'b\\r\\n' >> a.bat\n```";
-    project.write("sub/skills/edit/SKILL.md", skill).write("sub/a.bat", "a\r\n").commit().git(&["push", "-q", "origin", "main"]);
+    project
+        .write("sub/skills/edit/SKILL.md", skill)
+        .write("sub/a.bat", "a\r\n")
+        .commit()
+        .git(&["push", "-q", "origin", "main"]);
     project.skillgate(&["-C", "sub", "run", "edit"]).exits(0);
     assert_eq!([origin(&project, &["show", "main:sub/a.bat"]), project.read("sub/a.bat")], ["a\nb\n", "a\r\nb\r\n"]);
 }
@@ -177,11 +183,16 @@ fn what_a_commit_cannot_hold_is_refused() {
 
 fn with_github(entry: &str, bash: &str, status: u16) -> (Project, Server) {
     let github = Server::start(move |request| match &*request.method {
-        "POST" => Reply::json(status, &json!({ "html_url": "https://github.test/o/r/pull/7", "message": "Not permitted" })),
+        "POST" => {
+            Reply::json(status, &json!({ "html_url": "https://github.test/o/r/pull/7", "message": "Not permitted" }))
+        }
         _ => Reply::json(200, &json!([])),
     });
     let mut project = published(entry, "", bash);
-    project.set("GITHUB_API_URL", github.url()).set("GITHUB_REPOSITORY", "o/r").set("GITHUB_TOKEN", "made-up-token-91c4e7");
+    project
+        .set("GITHUB_API_URL", github.url())
+        .set("GITHUB_REPOSITORY", "o/r")
+        .set("GITHUB_TOKEN", "made-up-token-91c4e7");
     (project, github)
 }
 
@@ -214,7 +225,9 @@ fn a_pull_request_that_github_refuses_fails_the_run_and_names_the_branch() {
 
 #[test]
 fn in_actions_a_change_that_would_vanish_brings_a_warning() {
-    for (delivery, bash, warns) in [("deliver: apply", "touch new", true), ("deliver: apply", "true", false), (COMMIT, "touch new", false)] {
+    for (delivery, bash, warns) in
+        [("deliver: apply", "touch new", true), ("deliver: apply", "true", false), (COMMIT, "touch new", false)]
+    {
         let project = published(delivery, "", bash);
         let ended = project.command(&["run", "edit"]).env("GITHUB_ACTIONS", "true").finish().exits(0);
         assert_eq!(ended.stderr.contains("deliver.will-vanish"), warns, "{ended}");
@@ -224,7 +237,9 @@ fn in_actions_a_change_that_would_vanish_brings_a_warning() {
 #[cfg(debug_assertions)]
 #[test]
 fn a_runner_killed_around_the_push_leaves_a_whole_commit_or_none() {
-    for (point, lands) in [("deliver.checked", false), ("commit.built", false), ("commit.pushed", true), ("deliver.done", true)] {
+    for (point, lands) in
+        [("deliver.checked", false), ("commit.built", false), ("commit.pushed", true), ("deliver.done", true)]
+    {
         let project = published(COMMIT, "", "echo $var | tee -a memory/log.md > file-$var");
         let killed = project.command(&["run", "edit", "--var", "first"]).env("SKILLGATE_FAULT", point).finish();
         assert_eq!(killed.code, None);

@@ -125,13 +125,13 @@ fn a_request_that_never_left_fails_the_run_and_may_go_in_a_rerun() {
 #[test]
 fn an_unknown_outcome_is_undecidable_until_the_operator_settles_it() {
     for (lost, word, total) in [(true, "--sent", 1), (false, "--not-sent", 2)] {
-        let world =
-            World::answering(&[PAY, NOTE], "post pay $var; post note $var", move |request| match &*request.text() {
-                "first" if lost => Reply::hang_up(),
-                "first" => Reply::new(503, ""),
-                _ => Reply::ok(""),
-            });
-        let run = |var| world.project.skillgate(&["run", "s", "--var", var]);
+        let answer = move |request: &Received| match &*request.text() {
+            "first" if lost => Reply::hang_up(),
+            "first" => Reply::new(503, ""),
+            _ => Reply::ok(""),
+        };
+        let world = World::answering(&[PAY, NOTE], "post pay @words; post note @words", answer);
+        let run = |words| world.project.write("words", words).run("s");
         run("first").exits(4).says("effect.unknown");
         run("again").exits(4).says("effect.unsettled");
         assert_eq!(world.sent(), ["/pay first"]);
@@ -150,9 +150,9 @@ fn an_unknown_outcome_is_undecidable_until_the_operator_settles_it() {
 
 #[test]
 fn a_rerun_job_repeats_no_irreversible_effect_even_reworded() {
-    let world = World::new(&[PAY, MAIL], "post pay \"$var\"; [ \"$var\" != first ] || exit 1; post mail \"$var\"");
+    let world = World::new(&[PAY, MAIL], "post pay @words; grep -q first words && exit 1; post mail @words");
     add_origin(&world.project);
-    let run = |id, attempt, var| in_job(&world.project, id, attempt, &["run", "s", "--var", var]).finish();
+    let run = |id, attempt, words| in_job(world.project.write("words", words), id, attempt, &["run", "s"]).finish();
     run(7, 1, "first").exits(1);
     run(7, 2, "reworded").exits(0).says("effect.already-sent");
     assert_eq!(world.outcomes(), ["already-sent", "sent"]);
@@ -161,6 +161,22 @@ fn a_rerun_job_repeats_no_irreversible_effect_even_reworded() {
     run(8, 1, "reworded").exits(0);
     assert_eq!(world.sent().len(), 4);
     assert!(!on_origin(&world.project, &["log", "-p", "skillgate-state"]).contains("reworded"));
+}
+
+#[test]
+fn two_steps_with_two_vars_both_send_and_a_rerun_calls_nothing_sent_that_may_not_be() {
+    let mail = r#"{ request: "POST api.test/mail", kind: send, max-per-run: 2 }"#;
+    let world = World::new(&[mail], "for n in $(cat numbers); do post mail $var$n; done");
+    add_origin(&world.project);
+    let run = |attempt, var, numbers| {
+        in_job(world.project.write("numbers", numbers), 7, attempt, &["run", "s", "--var", var]).finish()
+    };
+    run(1, "a", "1").exits(0);
+    run(1, "b", "1").exits(0);
+    run(1, "a", "2").exits(0).says("effect.already-sent");
+    run(2, "c", "1").exits(3).says("effect.may-repeat");
+    run(2, "a", "2 1").exits(3).says("effect.may-repeat");
+    assert_eq!(world.sent(), ["/mail a1", "/mail b1"]);
 }
 
 #[test]
