@@ -48,6 +48,7 @@ fn bash_gives_both_streams_and_the_real_status_and_keeps_its_folder() {
         &mut project,
         [
             (bash("echo one; echo two >&2; echo three; cat"), "one\ntwo\nthree"),
+            (bash("x=é€; echo \"${#x} characters\""), "2 characters"),
             (bash("mkdir /tmp/a; cd /tmp/a; x=1; exit 3"), "ended with status 3"),
             (bash("echo \"$PWD [$x]\"; rmdir /tmp/a"), "/tmp/a []"),
             (bash("pwd\nno-such-program"), "/workspace\nbash: line 2: no-such-program"),
@@ -55,7 +56,7 @@ fn bash_gives_both_streams_and_the_real_status_and_keeps_its_folder() {
         ],
     );
     let codes: Vec<_> = project.audit("process").iter().map(|process| process["code"].clone()).collect();
-    assert_eq!(codes, [0, 3, 0, 127, 0]);
+    assert_eq!(codes, [0, 0, 3, 0, 127, 0]);
 }
 
 #[test]

@@ -40,7 +40,8 @@ impl Guest {
     pub(super) async fn start(terms: &Terms<'_>, setup: Setup) -> Result<(Self, TcpListener)> {
         let machine = Machine::survey(terms.env, terms.repository)?;
         let view = mounts::plan(&machine, &setup, terms.mode, terms.limits.tmp);
-        let own = [("HOME", layout::HOME), ("USER", "sandbox"), ("LOGNAME", "sandbox"), ("LANG", "C.UTF-8")];
+        // `LANG` would make every shell load a dozen locale files, for the same behaviour.
+        let own = [("HOME", layout::HOME), ("USER", "sandbox"), ("LOGNAME", "sandbox"), ("LC_CTYPE", "C.UTF-8")];
         let own = own.into_iter().chain([("TERM", "dumb"), ("SHELL", "/bin/bash"), ("TMPDIR", layout::TMP)]);
         let mut variables = machine.variables;
         variables.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(setup.variables));
