@@ -14,7 +14,7 @@ pub fn look(memory: u64, processes: u32) -> io::Result<Option<Report>> {
     let mut resident: Vec<(PathBuf, u64)> = Vec::new();
     for entry in fs::read_dir("/proc")? {
         let entry = entry?;
-        if !entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok()).is_some_and(|pid| pid > 1) {
+        if entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok()).is_none_or(|pid| pid == 1) {
             continue;
         }
         let status = match fs::read(entry.path().join("status")) {
