@@ -1,7 +1,7 @@
 //! The action's step, first as a runner would call it, and then under act.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -16,8 +16,17 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 pub fn offline(project: &Project, tool: &str) -> Command {
     let mut command = project.program("bwrap");
     command.args(["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]);
+    // A build gets the downloaded crates where they always are, and nothing else of Cargo's home.
+    let (home, registry) = (cargo_home(), cargo_home().join("registry"));
+    if registry.exists() {
+        command.arg("--tmpfs").arg(&home).arg("--bind").args([&registry, &registry]);
+    }
     command.arg(support::tool(&format!("{tool}/bin/{tool}")));
     command
+}
+
+fn cargo_home() -> PathBuf {
+    std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), Into::into)
 }
 
 /// A checkout in a job, whose `origin` is a bare repository beside it.
@@ -256,7 +265,8 @@ fn a_download_that_differs_from_its_digest_is_never_run() {
 /// Copies the action's files into the repository, at `./action`.
 pub fn vendor_action(project: &Project) {
     std::fs::create_dir(project.path("action")).unwrap();
-    let files = ["action.yml", "scripts", "Cargo.toml", "Cargo.lock", ".cargo", "build.rs", "src"];
+    let files = Path::new(SOURCE).read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let files = files.filter(|name| name != "target" && name != ".git");
     let mut copy = project.program("cp");
     assert!(copy.current_dir(SOURCE).arg("-a").args(files).arg(project.path("action")).status().unwrap().success());
 }
@@ -308,14 +318,7 @@ fn act_builds_the_action_from_source() {
     project
         .set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", toolchain.display()))
         .set("CARGO_NET_OFFLINE", "true");
-    // A Cargo home with the downloaded crates, and none of the user's settings or credentials.
-    let real = std::env::var_os("CARGO_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cargo"), Into::into);
-    let home = support::tool("act").join("cargo");
-    std::fs::create_dir_all(&home).unwrap();
-    if !home.join("registry").exists() {
-        std::os::unix::fs::symlink(real.join("registry"), home.join("registry")).unwrap();
-    }
-    project.set("CARGO_HOME", home.display());
+    project.set("CARGO_HOME", cargo_home().display());
     under_act(&project, "version: ''");
 }
 
