@@ -126,6 +126,7 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
       matrix: ${{{{ fromJSON(needs.due.outputs.jobs).{id} }}}}
     runs-on: ubuntu-latest
     timeout-minutes: {minutes}
+    environment: skillgate
     permissions:
 {permissions}{steps}          skill: ${{{{ matrix.skill }}}}
           slot: ${{{{ matrix.slot }}}}

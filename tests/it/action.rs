@@ -83,6 +83,17 @@ fn a_step_gives_outputs_and_a_summary() {
 }
 
 #[test]
+fn effects_and_refusals_are_in_the_summary() {
+    let (project, server) = (job("push", &json!({})), Server::start(|_| Reply::ok("")));
+    let effects = "skills: { ping: { effects: [{ request: POST api.acme.test/ping, kind: update }] } }";
+    project.config(&format!("{effects}\nhosts:\n{}", server.hosts(&["api.acme.test"])));
+    project.script("ping", "", "curl -sd x https://api.acme.test/ping; curl -sd x https://api.acme.test/other || true");
+    step(project.commit(), &[("SKILL", "ping")]).exits(0).says("::warning title=");
+    let summary = project.read(project.beside("summary"));
+    assert!(summary.contains("update POST api.acme.test/ping: sent") && summary.contains("Refusals (1)"), "{summary}");
+}
+
+#[test]
 fn nothing_that_a_skill_prints_becomes_a_command_an_output_or_markup() {
     let project = job("push", &json!({}));
     let text =

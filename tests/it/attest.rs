@@ -282,6 +282,18 @@ fn when_signing_or_storing_fails_the_run_fails_and_keeps_its_output() {
 
 #[test]
 #[ignore = "needs the loopback Sigstore"]
+fn the_action_names_the_bundle_and_the_command_that_verifies_it() {
+    let mut job = Job::new("public", "");
+    let (outputs, summary) = (job.project.beside("outputs"), job.project.beside("summary"));
+    job.project.set("GITHUB_OUTPUT", outputs.display()).set("GITHUB_STEP_SUMMARY", summary.display());
+    job.project.set("GITHUB_ACTIONS", "true").set("GITHUB_REPOSITORY", "octo/demo");
+    job.project.set("SKILLGATE_INPUT_SKILL", "digest").skillgate(&["action"]).exits(0);
+    assert!(job.project.read(outputs).contains(&format!("bundle={}\n", job.bundle())));
+    assert!(job.project.read(summary).contains("skillgate attestation verify output.md --repo octo/demo"));
+}
+
+#[test]
+#[ignore = "needs the loopback Sigstore"]
 fn a_failed_run_is_not_attested() {
     let job = Job::new("public", "");
     job.project.script("digest", "attest: true", "echo half; exit 1").run("digest").exits(1);
