@@ -169,7 +169,9 @@ fn what_git_ignores_is_scratch_and_what_was_not_shown_is_not_replaced() {
 fn a_change_is_found_by_content_whatever_the_times_and_the_stages_git_say() {
     let project = Project::new();
     project.write("same", "aaa").write("touched", "t").write("x/f", "1").write("y/f", "2");
-    (0..300).for_each(|number| drop(project.write(format!("zz/{number}"), "")));
+    for number in 0..300 {
+        project.write(format!("zz/{number}"), "");
+    }
     let bash = "cp -p same /tmp; printf bbb > same; touch -r /tmp/same same; git update-index --assume-unchanged same
         touch touched; mv x t; mv y x; mv t y; rm -rf .git";
     edit(&project, bash).exits(0);
@@ -239,7 +241,7 @@ fn an_edit_made_on_the_host_meanwhile_is_never_overwritten() {
         gate.hold(|| vec![project.command(&["run", "edit"]).spawn()], meanwhile).remove(0)
     };
     for path in ["edited", "deleted", "added"] {
-        run(&|| drop(project.write(path, "own"))).exits(3).says("deliver.host-edit").says(path);
+        run(&|| _ = project.write(path, "own")).exits(3).says("deliver.host-edit").says(path);
         assert!(project.read(path) == "own" && !project.path("dir/new").exists());
     }
     std::fs::remove_file(project.path("added")).unwrap();
@@ -251,7 +253,7 @@ fn an_edit_made_on_the_host_meanwhile_is_never_overwritten() {
     assert!(!project.beside("outside/new").exists() && !project.path("added").exists());
     assert_eq!([project.read("edited"), project.read("deleted")], ["old", "old"]);
     std::fs::remove_file(project.path("dir")).unwrap();
-    run(&|| drop(project.write("unrelated", "own"))).exits(0);
+    run(&|| _ = project.write("unrelated", "own")).exits(0);
     assert_eq!([project.read("edited"), project.read("unrelated")], ["run\n", "own"]);
 }
 

@@ -153,8 +153,9 @@ fn write_mode_has_a_sound_repository_whose_history_hides_nothing() {
     project.git(&["switch", "-q", "-c", "topic/one"]);
     project.write(".gitattributes", "* text=auto\n").write("dos.txt", "a\r\n").write("empty", "");
     project.write("large", "0123456789\n".repeat(200_000)).write("a.b", "").write("a/b", "1").write("a0", "1");
-    (0..600)
-        .for_each(|number| drop(project.write(format!("many/{}/{number}", number % 7), (number % 500).to_string())));
+    for number in 0..600 {
+        project.write(format!("many/{}/{number}", number % 7), (number % 500).to_string());
+    }
     symlink("a/b", project.path("link")).unwrap();
     std::fs::set_permissions(project.path("a0"), PermissionsExt::from_mode(0o755)).unwrap();
     let bash = "set -e; git status -s; git fsck --strict --full 2>&1; touch dos.txt large; git status -s
@@ -169,7 +170,7 @@ fn write_mode_has_a_sound_repository_whose_history_hides_nothing() {
 fn the_stage_is_private_and_goes_whatever_the_skill_left() {
     let project = with_skills(Project::new());
     project.write(".gitignore", "scratch\n");
-    let bash = "mkdir scratch; cd scratch; for i in $(seq 200); do mkdir d; cd d; done; touch f; chmod 0 . ../../..";
+    let bash = "mkdir scratch; cd scratch; for i in $(seq 200); do mkdir d; cd d; done; touch f; chmod 0 ../../.. .";
     project.exec("edit", bash).exits(0);
     assert_eq!(stages(&project), 0);
 
