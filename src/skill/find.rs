@@ -22,6 +22,8 @@ pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
         }
     }
     let path = std::path::absolute(repository.join(wanted)).unwrap_or_default();
+    // With `..` in it, a path's start would not tell whether it is inside the repository.
+    let path = if path.iter().any(|part| part == "..") { path.canonicalize().unwrap_or(path) } else { path };
     let file = if path.is_dir() { path.join(FILE) } else { path };
     if file.is_file() {
         return Ok(file);
