@@ -11,6 +11,7 @@ mod coding;
 mod exchange;
 pub mod gate;
 mod inject;
+mod pace;
 mod placeholder;
 mod proxy;
 mod range;

@@ -9,7 +9,7 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use crate::finding::Finding;
 use crate::secret::Vault;
 
-/// No encoding that the redactor knows makes a secret longer by more than this factor.
+/// No encoding that servers use makes a secret longer by more than this factor.
 const GROWTH: u64 = 16;
 
 /// The range that the client asked for.
@@ -53,8 +53,7 @@ impl Wanted {
                 Span::From(first, Some(last.checked_add(1).filter(|end| *end > first)?))
             }
         };
-        let longest = vault.iter().map(|(_, secret)| secret.expose().len() as u64).max();
-        let margin = longest.map_or(0, |longest| longest * GROWTH + 64);
+        let margin = vault.longest() as u64 * GROWTH;
         let wider = match span {
             Span::From(start, None) => format!("bytes={}-", start.saturating_sub(margin)),
             Span::From(start, Some(end)) => {

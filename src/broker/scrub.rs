@@ -10,11 +10,11 @@ use hyper::{Method, Response, StatusCode};
 
 use super::audit::Audit;
 use super::canonical::{self, Canonical};
+use super::pace::Paced;
 use super::range::{self, Cut, Wanted};
 use super::{Body, Miss, coding};
 use crate::event::{Event, Events};
 use crate::scope::Scope;
-use crate::secret::Scrubber;
 
 /// A body up to this size is scrubbed whole, so that its length can be stated.
 const SMALL: u64 = 256 << 10;
@@ -38,7 +38,7 @@ pub async fn reply(
     let body = if has_body && cut != Cut::Nothing {
         let body = coding::decode(&mut headers, body).await?;
         let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-        let scrubber = scope.redactor.scrubber();
+        let scrubber = Paced::new(scope);
         match cut {
             Cut::Part { keep, length } => part(body, scrubber, keep, length, scope.events.clone()),
             _ if length.is_some_and(|length| length <= SMALL) && !headers.contains_key(header::TRANSFER_ENCODING) => {
@@ -93,12 +93,12 @@ fn restore_placeholders(headers: &mut HeaderMap, request: &Canonical, carried: &
 }
 
 /// After an error nothing follows: what the scrubber still holds may be the start of a secret.
-fn scrubbed(body: Body, scrubber: Scrubber) -> Body {
+fn scrubbed(body: Body, scrubber: Paced) -> Body {
     let pieces = stream::try_unfold(Some((body, scrubber)), |state| async {
         let Some((mut body, mut scrubber)) = state else { return Ok(None) };
         Ok(Some(match body.try_next().await? {
-            Some(piece) => (Bytes::from(scrubber.push(&piece)), Some((body, scrubber))),
-            None => (scrubber.finish().into(), None),
+            Some(piece) => (scrubber.push(&piece), Some((body, scrubber))),
+            None => (scrubber.finish(), None),
         }))
     });
     pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
@@ -115,7 +115,7 @@ async fn with_length(body: Body, headers: &mut HeaderMap) -> Body {
 
 /// The bytes `keep` of a body of `length` bytes. A secret anywhere in it ends the stream with an error, since its mark
 /// would move all that follows.
-fn part(body: Body, scrubber: Scrubber, keep: Range<u64>, length: u64, events: Events) -> Body {
+fn part(body: Body, scrubber: Paced, keep: Range<u64>, length: u64, events: Events) -> Body {
     let (mut scrubber, mut read, mut passed) = (Some(scrubber), 0, 0);
     let mut cut = move |piece: Option<Bytes>| {
         let Some(mut open) = scrubber.take() else { return Ok(Bytes::new()) };
@@ -123,7 +123,7 @@ fn part(body: Body, scrubber: Scrubber, keep: Range<u64>, length: u64, events: E
             Some(piece) => {
                 read += piece.len() as u64;
                 let safe = open.push(&piece);
-                if open.found().is_some() {
+                if open.found_secret() {
                     events.emit(Event::Refusal(range::unchecked()));
                     return Err(io::Error::other(range::unchecked().to_string()));
                 }
@@ -136,7 +136,7 @@ fn part(body: Body, scrubber: Scrubber, keep: Range<u64>, length: u64, events: E
         let within = |offset: u64| offset.saturating_sub(passed).min(safe.len() as u64) as usize;
         let kept = within(keep.start)..within(keep.end);
         passed += safe.len() as u64;
-        Ok(Bytes::from(safe).slice(kept))
+        Ok(safe.slice(kept))
     };
     let pieces = body.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |piece| cut(piece?));
     pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()

@@ -126,6 +126,11 @@ impl Scrubber {
         self.scrub(&[&self.held, chunk].concat(), false)
     }
 
+    /// How many bytes wait for more. It tells whether they start a secret, so it must not show.
+    pub fn held(&self) -> usize {
+        self.held.len()
+    }
+
     /// The rest, at the end of the stream.
     pub fn finish(mut self) -> Vec<u8> {
         let held = std::mem::take(&mut self.held);

@@ -51,6 +51,11 @@ impl Vault {
         Self { required: names.into_iter().map(str::to_owned).collect(), ..self }
     }
 
+    /// The length of the longest value, or 0.
+    pub fn longest(&self) -> usize {
+        self.iter().map(|(_, secret)| secret.expose().len()).max().unwrap_or(0)
+    }
+
     pub fn get(&self, name: &str) -> Option<&Secret> {
         self.secrets.get(name)
     }

@@ -181,6 +181,17 @@ fn a_reply_that_breaks_off_stays_an_error_and_keeps_back_half_a_secret() {
 }
 
 #[test]
+fn what_gets_through_does_not_tell_a_right_guess_from_a_wrong_one() {
+    let world = World::new(|request| {
+        let guess = if request.path() == "/right" { &KEY[..9] } else { "_________" };
+        let start = format!("HTTP/1.1 200 OK\r\ncontent-length: 999999\r\n\r\n{}{guess}", ".".repeat(250_000));
+        Reply::raw(move |wire| wire.write_all(start.as_bytes()))
+    });
+    let passed = format!("{}\n", 250_009 - HOOK.len() * 4096);
+    world.exec("for guess in right wrong; do curl -s https://api.test/$guess | wc -c; done").prints(&passed.repeat(2));
+}
+
+#[test]
 fn a_stream_flows_before_it_ends() {
     let world = World::new(|_| {
         Reply::raw(|wire| {
