@@ -181,21 +181,20 @@ impl Worker<'_> {
         let mut copy = target.create(name, kind as u32 & 0o777)?;
         let is_small = metadata.len() <= CHUNK;
         let mut source = source.take(metadata.len());
-        let secret = if is_small {
-            self.fill(&mut source)?;
-            copy.write_all(&self.buffer)?;
-            self.scope.redactor.find(&self.buffer).map(str::to_owned)
-        } else {
-            let mut scrubber = self.scope.redactor.scrubber();
-            while scrubber.found().is_none() && self.fill(&mut source)? > 0 {
+        let mut scrubber = self.scope.redactor.scrubber();
+        // Each piece is searched before it is written, so no whole secret reaches the disk.
+        while self.fill(&mut source)? > 0 {
+            if !is_small {
                 scrubber.push(&self.buffer);
-                copy.write_all(&self.buffer)?;
             }
-            scrubber.found().map(str::to_owned)
-        };
-        if let Some(secret) = secret {
-            rustix::fs::unlinkat(target, name, AtFlags::empty())?;
-            return Ok(Outcome::LeftOut(holds_secret(path, &secret)));
+            if let Some(secret) = if is_small { self.scope.redactor.find(&self.buffer) } else { scrubber.found() } {
+                rustix::fs::unlinkat(target, name, AtFlags::empty())?;
+                return Ok(Outcome::LeftOut(holds_secret(path, secret)));
+            }
+            copy.write_all(&self.buffer)?;
+            if is_small {
+                break;
+            }
         }
         copy.set_modified(metadata.modified()?)?;
 
