@@ -19,7 +19,8 @@ const FOLDER: &str = "/skillgate/clients";
 pub fn variables(scope: &Scope) -> BTreeMap<String, String> {
     let permit = &scope.permit;
     // A server that the skill starts is on the sandbox's own loopback, unless the permit means the runner's.
-    let patterns = || permit.egress.iter().chain(permit.effects.iter().map(|effect| &effect.request.host));
+    let patterns =
+        || permit.egress.iter().chain(permit.effects.iter().filter_map(|effect| Some(&effect.request()?.host)));
     let is_inside = |name: &&str| !patterns().any(|pattern| !pattern.is_any() && pattern.matches_name(name));
     let inside: Vec<_> = ["localhost", "127.0.0.1", "[::1]"].into_iter().filter(is_inside).collect();
     let inside = inside.join(",").replace(['[', ']'], "");

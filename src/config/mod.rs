@@ -1,5 +1,6 @@
 //! `skillgate.yml`: what the operator decides.
 
+mod effect;
 mod limits;
 mod validate;
 mod values;
@@ -17,8 +18,9 @@ use crate::secret::{Binding, VariableName};
 use crate::skill::{Egress, Engine, Flag, Keys, List, Mode, Requirement, set_even_if_empty};
 use crate::text::Source;
 
+pub use effect::{EffectKind, EffectRule, EffectTarget, GitHubAction, GitHubRule, McpTool, Repo};
 pub use limits::{Limits, LimitsEntry};
-pub use values::{Api, DataClass, Delivery, Duration, EffectKind, EffectRule, ModelName, Price, ProviderEntry, Size};
+pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
 pub use workflow::{Access, Permission, Trigger};
 
 pub const FILE: &str = "skillgate.yml";

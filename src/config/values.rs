@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::pattern::HostRoute;
 use crate::secret::VariableName;
 
 crate::words! {
@@ -20,33 +19,7 @@ crate::words! {
 }
 
 crate::words! {
-    EffectKind, "kind of effect" {
-        Update = "update", Send = "send", Publish = "publish", Delete = "delete", Pay = "pay", Deploy = "deploy",
-    }
-}
-
-impl EffectKind {
-    pub fn is_irreversible(self) -> bool {
-        self != Self::Update
-    }
-}
-
-crate::words! {
     Api, "API" { Anthropic = "anthropic", OpenAi = "openai" }
-}
-
-/// A request that the operator lets a skill change the outside world with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub struct EffectRule {
-    pub request: HostRoute,
-    pub kind: EffectKind,
-    #[serde(default = "once")]
-    pub max_per_run: u32,
-}
-
-fn once() -> u32 {
-    1
 }
 
 /// A provider, or changes to a built-in one.

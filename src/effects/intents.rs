@@ -62,7 +62,7 @@ pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&Effect
 }
 
 fn name(scope: &Scope, rule: &EffectRule) -> String {
-    scope.redactor.text(&rule.request.to_string()).to_string()
+    scope.redactor.text(&rule.target.to_string()).to_string()
 }
 
 /// Makes `intent` durable, unless earlier runs may have sent the like for the same occasion: then it gives theirs.

@@ -31,16 +31,16 @@ impl Tally {
     pub fn after(&self, listed: &[EffectRule], wanted: &[usize]) -> Result<Self, Finding> {
         let mut next = self.clone();
         for &index in wanted {
-            let EffectRule { request, kind, max_per_run } = &listed[index];
+            let EffectRule { target, kind, max_per_run } = &listed[index];
             if index < next.floor {
-                let last = &listed[next.floor].request;
-                let message = format!("{request} may not follow the irreversible {last}, as it is listed before it");
+                let last = &listed[next.floor].target;
+                let message = format!("{target} may not follow the irreversible {last}, as it is listed before it");
                 return Err(Finding::high("effect.out-of-order", message)
                     .fix("make the irreversible request last, or the operator lists this effect after it"));
             }
             let used = next.used.entry(index).or_default();
             if *used >= *max_per_run {
-                let message = format!("{request} is over its `max-per-run` of {max_per_run}");
+                let message = format!("{target} is over its `max-per-run` of {max_per_run}");
                 return Err(
                     Finding::high("effect.max-per-run", message).fix("the operator may raise it in skillgate.yml")
                 );

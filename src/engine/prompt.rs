@@ -84,7 +84,7 @@ fn effect_lines(scope: &Scope) -> Vec<String> {
     lines.extend(effects.iter().map(|effect| {
         let last =
             if effect.kind.is_irreversible() { "; irreversible, so send it last and never retry it" } else { "" };
-        format!("- {} ({}), at most {} a run{last}", effect.request, effect.kind, effect.max_per_run)
+        format!("- {} ({}), at most {} a run{last}", effect.target, effect.kind, effect.max_per_run)
     }));
     lines
 }

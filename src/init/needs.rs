@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::config::{Access, Config, DataClass, Delivery, EffectRule, Permission, Trigger};
+use crate::config::{Access, Config, DataClass, Delivery, EffectRule, GitHubAction, Permission, Trigger};
 use crate::permit::Permit;
 use crate::schedule::Schedule;
 use crate::skill::Engine;
@@ -81,10 +81,19 @@ fn derived(permit: &Permit, scheduled: bool) -> Vec<(Permission, Access)> {
 /// By the part of the path that follows `/repos/OWNER/REPO`.
 fn for_effect(effect: &EffectRule) -> &'static [Permission] {
     use Permission::{Actions, Checks, Contents, Deployments, Issues, PullRequests, Statuses};
-    if !effect.request.host.matches_endpoint("api.github.com", 443) {
-        return &[];
+    match effect.github().map(|rule| rule.action) {
+        Some(GitHubAction::Comment | GitHubAction::Label | GitHubAction::Close) => return &[Issues, PullRequests],
+        Some(GitHubAction::OpenIssue) => return &[Issues],
+        Some(GitHubAction::Review | GitHubAction::Approve | GitHubAction::OpenPr) => return &[PullRequests],
+        Some(GitHubAction::Push) => return &[Contents],
+        Some(GitHubAction::Merge) => return &[Contents, PullRequests],
+        Some(GitHubAction::Dispatch) => return &[Actions],
+        None => {}
     }
-    let mut parts = effect.request.route.path.split('/').skip(4);
+    let Some(request) = effect.request().filter(|request| request.host.matches_endpoint("api.github.com", 443)) else {
+        return &[];
+    };
+    let mut parts = request.route.path.split('/').skip(4);
     match (parts.next(), parts.next(), parts.next()) {
         (Some("issues"), None, _) | (Some("labels" | "milestones"), ..) => &[Issues],
         // A pull request's comments and labels are under `issues` too.

@@ -60,7 +60,8 @@ impl Permit {
 
     /// Whether any request at all may go there: a read, or a listed effect.
     pub fn may_reach(&self, host: &str, port: u16) -> bool {
-        self.may_read(host, port) || self.effects.iter().any(|effect| effect.request.host.matches_endpoint(host, port))
+        let mut listed = self.effects.iter().filter_map(EffectRule::request);
+        self.may_read(host, port) || listed.any(|request| request.host.matches_endpoint(host, port))
     }
 
     pub fn facts_about(&self, host: &str) -> HostFacts {

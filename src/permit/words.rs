@@ -23,7 +23,7 @@ impl Permit {
         }
         lines.extend((!self.env.is_empty()).then(|| ("settings", commas(&self.env))));
         lines.extend(self.effects.iter().map(|effect| {
-            ("effect", format!("{} ({}), at most {} a run", effect.request, effect.kind, effect.max_per_run))
+            ("effect", format!("{} ({}), at most {} a run", effect.target, effect.kind, effect.max_per_run))
         }));
         if *mode == Mode::Write {
             let owned = or(commas(paths.write.patterns()), "nothing");

@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use hyper::{HeaderMap, Method};
 use url::Url;
 
-use crate::config::{EffectKind, EffectRule};
+use crate::config::EffectKind;
 use crate::finding::Finding;
 use crate::pattern::Route;
 use crate::permit::Permit;
@@ -57,11 +57,12 @@ pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Findin
     let host = request.url.host_str().unwrap_or_default();
     let facts = permit.facts_about(host);
     let listed: Vec<_> = (permit.effects.iter().enumerate())
-        .filter(|(_, rule)| rule.request.host.matches(request.url) && request.may_be_on(&rule.request.route))
+        .filter_map(|(index, rule)| Some((index, rule.kind, rule.request()?)))
+        .filter(|(.., rule)| rule.host.matches(request.url) && request.may_be_on(&rule.route))
         .collect();
-    let lists_operations = listed.iter().any(|(_, rule)| rule.request.route.operation.is_some());
+    let lists_operations = listed.iter().any(|(.., rule)| rule.route.operation.is_some());
     // A route with a third word is the operator's statement that the endpoint goes by its bodies.
-    let declared = (facts.read_routes.iter().chain(listed.iter().map(|(_, rule)| &rule.request.route)))
+    let declared = (facts.read_routes.iter().chain(listed.iter().map(|(.., rule)| &rule.route)))
         .any(|route| route.operation.is_some() && request.is_on(route));
 
     let (mut rules, mut unlisted) = (Vec::new(), Vec::new());
@@ -74,9 +75,9 @@ pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Findin
             request.is_on(route) && names(route) && (route.operation.is_some() || operation.nature != Nature::Changes)
         };
         let forbids = |route: &Route| request.may_be_on(route) && names(route);
-        let naming = listed.iter().filter(|(_, rule)| names(&rule.request.route));
-        match naming.max_by_key(|(index, rule)| (precedence(request, rule), Reverse(*index))) {
-            Some((index, rule)) if request.is_on(&rule.request.route) => rules.push(*index),
+        let naming = listed.iter().filter(|(.., rule)| names(&rule.route));
+        match naming.max_by_key(|(index, kind, rule)| (precedence(request, *kind, &rule.route), Reverse(*index))) {
+            Some((index, _, rule)) if request.is_on(&rule.route) => rules.push(*index),
             None if facts.read_routes.iter().any(vouches) => {}
             None if operation.nature == Nature::Reads && !facts.effect_routes.iter().any(forbids) => {}
             _ => unlisted.push(operation),
@@ -96,10 +97,9 @@ pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Findin
 }
 
 /// An irreversible entry wins, so that no wider one lets its request out more freely; then the narrowest.
-fn precedence(request: &Outgoing<'_>, rule: &EffectRule) -> impl Ord + use<> {
-    let route = &rule.request.route;
+fn precedence(request: &Outgoing<'_>, kind: EffectKind, route: &Route) -> impl Ord + use<> {
     let stars = route.path.matches('*').count();
-    (rule.kind.is_irreversible(), request.is_on(route), route.operation.is_some(), Reverse(stars))
+    (kind.is_irreversible(), request.is_on(route), route.operation.is_some(), Reverse(stars))
 }
 
 fn unreadable(request: &Outgoing<'_>) -> Finding {
