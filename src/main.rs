@@ -16,6 +16,7 @@ mod text;
 mod yaml;
 
 mod config;
+mod integrations;
 mod shell;
 mod skill;
 

@@ -4,6 +4,7 @@ pub mod find;
 mod frontmatter;
 mod instructions;
 mod keys;
+pub mod usage;
 
 use std::path::{Path, PathBuf};
 
