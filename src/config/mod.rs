@@ -1,7 +1,10 @@
 //! `skillgate.yml`: what the operator decides.
 
+mod chain;
 mod effect;
 mod limits;
+mod memory;
+mod notify;
 mod validate;
 mod values;
 mod workflow;
@@ -18,8 +21,11 @@ use crate::secret::{Binding, VariableName};
 use crate::skill::{Egress, Engine, Flag, Keys, List, Mode, Requirement, set_even_if_empty};
 use crate::text::Source;
 
+pub use chain::{Chain, OnError, Step};
 pub use effect::{EffectKind, EffectRule, EffectTarget, GitHubAction, GitHubRule, McpTool, Repo};
 pub use limits::{Limits, LimitsEntry};
+pub use memory::{LOGS, MemoryEntry};
+pub use notify::{Channel, NotifyEntry};
 pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
 pub use workflow::{Access, Permission, Trigger};
 
@@ -40,7 +46,14 @@ pub struct Config {
     pub hosts: BTreeMap<HostPattern, HostFacts>,
     /// How long after its slot a scheduled skill is still owed.
     pub catch_up: Option<Duration>,
+    #[serde(deserialize_with = "notify::flag_or_entry")]
+    pub notify: NotifyEntry,
+    pub memory: MemoryEntry,
     pub skills: BTreeMap<String, SkillEntry>,
+    pub chains: BTreeMap<String, Chain>,
+    /// Whether the repository has `LOGS`.
+    #[serde(skip)]
+    pub has_logs: bool,
     /// Absent where the repository has no config.
     #[serde(skip)]
     pub source: Option<Source>,
@@ -84,6 +97,9 @@ pub struct SkillEntry {
     pub deliver: Delivery,
     pub proposes: List<PathPattern>,
     pub effects: Vec<EffectRule>,
+    #[serde(deserialize_with = "notify::flag_or_entry")]
+    pub notify: NotifyEntry,
+    pub memory: MemoryEntry,
     /// The Actions events that start it.
     pub on: List<Trigger>,
     /// What its job's token may do, beyond what `init` derives from the permit.
@@ -99,11 +115,12 @@ impl Config {
                 Error::invalid("config.wrong-name", "skillgate.yaml is not read").fix(format!("rename it to {FILE}"))
             );
         }
+        let has_logs = repository.join(LOGS).is_dir();
         let file = repository.join(FILE);
         if file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
-            return Ok(Self::default());
+            return Ok(Self { has_logs, ..Self::default() });
         }
-        Self::parse(Source::read(&file, FILE)?)
+        Ok(Self { has_logs, ..Self::parse(Source::read(&file, FILE)?)? })
     }
 
     pub fn parse(source: Source) -> Result<Self> {
@@ -137,6 +154,10 @@ impl Config {
 
     pub fn entry(&self, skill: &str) -> SkillEntry {
         self.skills.get(skill).cloned().unwrap_or_default()
+    }
+
+    pub fn class_of(&self, skill: &str) -> DataClass {
+        self.skills.get(skill).and_then(|entry| entry.data_class).unwrap_or(self.data_class)
     }
 
     /// The skill's keys, with the operator's in place of its own.

@@ -42,5 +42,6 @@ pub fn validate(config: &Config) -> Result<()> {
         let problem = "a protected path changes by pull request only";
         require(reviewed, &["skills", name, "proposes"], problem, "add `deliver: pull-request`");
     }
+    findings.extend(config.chains.iter().flat_map(|(name, chain)| super::chain::validate(config, name, chain)));
     if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Invalid, findings }) }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{PathRules, Permit, Tool, secrets};
+use super::{MemoryRules, NotifyRules, PathRules, Permit, Tool, secrets};
 use crate::config::{Config, DataClass, Limits, ModelName, SkillEntry};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
@@ -43,7 +43,7 @@ pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choic
     let entry = config.entry(&skill.name);
     let keys = config.keys_for(skill);
     let mode = keys.mode.unwrap_or_default();
-    let data_class = entry.data_class.unwrap_or(config.data_class);
+    let data_class = config.class_of(&skill.name);
     let mut findings = Vec::new();
 
     let secrets = secrets::sort(skill, config, keys.requires.unwrap_or_default().0, &entry.env.0, &mut findings)?;
@@ -52,7 +52,7 @@ pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choic
     egress.sort();
     egress.dedup();
 
-    let paths = path_rules(skill, config, &entry, instructions, mode, keys.write_paths, data_class);
+    let mut paths = path_rules(skill, config, &entry, instructions, mode, keys.write_paths, data_class);
     let mut sources = instructions.files.iter().chain([&skill.source]);
     if let Some(file) = sources.find(|file| paths.hides(Path::new(&file.path))) {
         let message = format!("{} would instruct the model, but it is hidden from a {data_class} run", file.path);
@@ -72,6 +72,8 @@ pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choic
         egress,
         hosts: config.hosts.clone(),
         effects: entry.effects,
+        notify: NotifyRules::decide(config, &skill.name),
+        memory: MemoryRules::decide(config, skill, mode, &mut paths),
         paths,
         deliver: entry.deliver,
         attest: keys.attest.is_some_and(|flag| flag.0),

@@ -1,6 +1,8 @@
 //! All that one run may do. The tools, the mounts, the broker and the change check read this and nothing else.
 
 mod decide;
+mod memory;
+mod notify;
 mod paths;
 mod secrets;
 mod words;
@@ -15,6 +17,8 @@ use crate::secret::{Binding, VariableName};
 use crate::skill::{Engine, Mode};
 
 pub use decide::{Choices, Decision, decide};
+pub use memory::{Log, MemoryRules, OUTPUTS_FOLDER, STATUS_FILE};
+pub use notify::NotifyRules;
 pub use paths::PathRules;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,8 @@ pub struct Permit {
     /// The config's facts about hosts. `facts_about` adds the catalog's.
     pub hosts: BTreeMap<HostPattern, HostFacts>,
     pub effects: Vec<EffectRule>,
+    pub notify: NotifyRules,
+    pub memory: MemoryRules,
     pub paths: PathRules,
     pub deliver: Delivery,
     pub attest: bool,

@@ -16,7 +16,7 @@ pub struct PathRules {
     /// Ignored by git, yet visible, read-only.
     pub share: PathSet,
     pub protected: PathSet,
-    /// Empty in read-only mode.
+    /// In read-only mode, at most the log that the runner writes.
     pub write: PathSet,
     /// Protected, yet open to a pull request.
     pub proposes: PathSet,

@@ -25,6 +25,8 @@ impl Permit {
         lines.extend(self.effects.iter().map(|effect| {
             ("effect", format!("{} ({}), at most {} a run", effect.target, effect.kind, effect.max_per_run))
         }));
+        lines.push(("notifies", self.notify.in_words()));
+        lines.extend(self.memory.in_words(self.deliver).map(|words| ("memory", words)));
         if *mode == Mode::Write {
             let owned = or(commas(paths.write.patterns()), "nothing");
             lines.push(("writes", format!("{owned}, less protected paths; delivered by {}", self.deliver)));

@@ -40,6 +40,11 @@ pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
     .fix(fix))
 }
 
+/// Whether one of the usual folders has a skill of this name.
+pub fn exists(repository: &Path, name: &str) -> bool {
+    FOLDERS.iter().any(|folder| repository.join(folder).join(name).join(FILE).is_file())
+}
+
 /// Every `SKILL.md` in the usual folders.
 pub fn all(repository: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
