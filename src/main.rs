@@ -39,6 +39,7 @@ mod deliver;
 mod effects;
 mod engine;
 mod fleet;
+mod notify;
 mod record;
 mod schedule;
 mod tools;

@@ -30,6 +30,7 @@ pub fn of_run(outcome: &Outcome) -> String {
         section("Output", &String::from_utf8_lossy(&outcome.output), MAX_OUTPUT_BYTES),
         list("Changes", changes.chain(delivered)),
         list("Effects", effects),
+        list("Notifications", &tally.notifications),
         list(&format!("Refusals ({})", tally.refusal_count), &tally.refusals),
         list("Notices", &tally.notices),
         list("Verify", verify),

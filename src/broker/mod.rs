@@ -8,6 +8,7 @@ mod canonical;
 pub mod classify;
 mod clients;
 mod coding;
+mod courier;
 mod exchange;
 pub mod gate;
 mod inject;
@@ -29,6 +30,7 @@ use crate::error::{Context, Result};
 use crate::event::Event;
 use crate::scope::Scope;
 
+pub use courier::Courier;
 pub use exchange::Miss;
 
 /// A reply's body, decoded and scrubbed.
@@ -79,9 +81,9 @@ impl Broker {
     }
 
     /// Serves in the background until `stop`.
-    pub fn serve(&self, listener: std::net::TcpListener) -> Result<()> {
+    pub fn serve(&self, listener: std::net::TcpListener, courier: Arc<dyn Courier>) -> Result<()> {
         let listener = listener.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(listener));
-        self.spawn(proxy::accept(self.clone(), listener.context("cannot listen in the sandbox")?));
+        self.spawn(proxy::accept(self.clone(), courier, listener.context("cannot listen in the sandbox")?));
         Ok(())
     }
 

@@ -20,7 +20,7 @@ use url::Url;
 
 use super::canonical::{self, MAX_BODY, host_mismatch, malformed, too_large};
 use super::inject::{self, Injector};
-use super::{Body, Broker, Caller, Miss};
+use super::{Body, Broker, Caller, Courier, Miss};
 use crate::finding::Finding;
 use crate::http::call::{self, Note, NoteKind};
 
@@ -35,6 +35,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Wire for T {}
 #[derive(Clone)]
 struct Connection {
     broker: Broker,
+    courier: Arc<dyn Courier>,
     /// Bytes of request bodies that all connections may hold at once.
     memory: Arc<Semaphore>,
     _slot: Arc<OwnedSemaphorePermit>,
@@ -46,7 +47,7 @@ struct Connection {
     call: Option<String>,
 }
 
-pub async fn accept(broker: Broker, listener: TcpListener) {
+pub async fn accept(broker: Broker, courier: Arc<dyn Courier>, listener: TcpListener) {
     let (slots, memory) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), Arc::new(Semaphore::new(4 * MAX_BODY)));
     while let Ok(slot) = slots.clone().acquire_owned().await {
         let Ok((wire, _)) = listener.accept().await else {
@@ -58,6 +59,7 @@ pub async fn accept(broker: Broker, listener: TcpListener) {
         let (memory, _slot) = (memory.clone(), Arc::new(slot));
         let connection = Connection {
             broker: broker.clone(),
+            courier: courier.clone(),
             memory,
             _slot,
             tunnel: None,
@@ -111,6 +113,11 @@ impl Connection {
                 "application/json",
                 serde_json::to_string(&self.broker.0.calls.end(id))?,
             ));
+        }
+        if request.uri().host() == Some(crate::http::notify::HOST) {
+            let (body, _memory) = self.read(request.into_body()).await.map_err(|it| io::Error::other(it.message))?;
+            let answer = serde_json::to_string(&self.courier.carry(&body).await)?;
+            return Ok(own_reply(StatusCode::OK, "application/json", answer));
         }
         let is_safe = request.method().is_safe();
         self.forward(request).await.or_else(|miss| self.explain(&miss, is_safe))

@@ -44,6 +44,9 @@ impl Progress {
             Event::Effect(effect) => {
                 self.line(YELLOW, "effect", &format!("{} {}: {}", effect.kind, effect.request, effect.outcome))
             }
+            Event::Notification(it) => {
+                self.line(if it.error.is_some() { RED } else { GREEN }, "notify", &it.to_string())
+            }
             Event::Preview { title, content } => {
                 self.line(YELLOW, "dry run", title);
                 content.iter().for_each(|content| self.passage(content));

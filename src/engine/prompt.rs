@@ -40,6 +40,12 @@ pub fn system(task: &Task<'_>, framing: &str) -> Redacted {
         lines.extend(permit.secrets.iter().map(|(name, secret)| secret_line(task.scope, name, secret)));
     }
     lines.extend(effect_lines(task.scope));
+    if !permit.notify.channels.is_empty() {
+        lines.push(format!(
+            "`notify [--title T] [--severity warn] MESSAGE` (or -f FILE) sends the operator Markdown, at most {} times.",
+            permit.notify.max_per_run
+        ));
+    }
     if *dry_run {
         lines.push("This is a dry run: reads are real; effects and changes are only shown.".to_owned());
     }

@@ -64,6 +64,7 @@ pub enum Event {
         rule: String,
     },
     Effect(Effect),
+    Notification(Notification),
     Change(Change),
     /// The checked change has left the stage. `target` is a commit or a pull request, where there is one.
     Delivered {
@@ -168,6 +169,26 @@ pub enum EffectOutcome {
 }
 
 crate::display_as_serialized!(EffectOutcome);
+
+/// What became of one message on one channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notification {
+    pub channel: String,
+    pub outcome: EffectOutcome,
+    /// The requests that it takes.
+    pub parts: usize,
+    /// Those that are known to have arrived.
+    pub sent: usize,
+    pub error: Option<String>,
+}
+
+impl std::fmt::Display for Notification {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { channel, outcome, parts, sent, error } = self;
+        write!(f, "{channel}: {outcome}")?;
+        error.iter().try_for_each(|error| write!(f, " after {sent} of {parts} parts: {error}"))
+    }
+}
 
 /// A file that the run changed in the stage.
 #[derive(Clone, Debug, Serialize, Deserialize)]

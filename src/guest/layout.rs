@@ -7,7 +7,7 @@ pub const SKILL: &str = "/skillgate/skill";
 /// First on `PATH`. It holds a link to this binary for each of `HELPERS`.
 pub const BIN: &str = "/skillgate/bin";
 /// Also linked at the top of the stage, since skills call them as `./NAME`.
-pub const HELPERS: &[&str] = &["secretcurl"];
+pub const HELPERS: &[&str] = &["notify", "secretcurl"];
 /// The run's certificate authority. It is mounted as the system's bundle too.
 pub const TRUST_FILE: &str = "/skillgate/ca.pem";
 /// The event that triggered the run, where there is one.

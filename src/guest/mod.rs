@@ -4,6 +4,7 @@ pub mod files;
 pub mod layout;
 #[cfg(target_os = "linux")]
 pub mod linux;
+mod notify;
 pub mod protocol;
 pub mod search;
 mod secretcurl;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 pub fn run_if_called() -> Option<ExitCode> {
     let called = PathBuf::from(std::env::args_os().next()?);
     match called.file_name()?.to_str()? {
+        "notify" => Some(notify::main()),
         "secretcurl" => Some(secretcurl::main()),
         #[cfg(target_os = "linux")]
         _ if called == Path::new(layout::GUEST) => Some(linux::main()),

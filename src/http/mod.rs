@@ -1,6 +1,7 @@
 //! The one outgoing client.
 
 pub mod call;
+pub mod notify;
 mod retry;
 
 use std::collections::{BTreeMap, HashMap};
@@ -175,7 +176,7 @@ pub fn authority(url: &Url) -> &str {
     &url[Position::BeforeHost..Position::AfterPort]
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),

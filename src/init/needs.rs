@@ -39,6 +39,9 @@ impl Needs {
         }
         let keys = (permit.engine != Engine::Script).then(|| crate::model::key_names(config, permit.model.as_ref()));
         let secrets = permit.secrets.keys().map(ToString::to_string).chain(keys.into_iter().flatten());
+        let channels = || permit.notify.channels.iter();
+        let secrets = secrets.chain(channels().flat_map(|channel| channel.secrets()).map(ToString::to_string));
+        let settings = channels().flat_map(|channel| channel.settings()).map(ToString::to_string);
         // Actions sets these itself, and lets no secret or variable be named so.
         let is_ours = |name: &String| !["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|prefix| name.starts_with(prefix));
         Self {
@@ -49,7 +52,7 @@ impl Needs {
             means: Means {
                 permissions,
                 secrets: secrets.chain(FLEET.map(str::to_owned)).filter(is_ours).collect(),
-                settings: permit.env.iter().map(ToString::to_string).filter(is_ours).collect(),
+                settings: permit.env.iter().map(ToString::to_string).chain(settings).filter(is_ours).collect(),
                 uploads: permit.data_class != DataClass::Confidential,
             },
         }
@@ -59,8 +62,9 @@ impl Needs {
 fn derived(permit: &Permit, scheduled: bool) -> Vec<(Permission, Access)> {
     use Permission::{Attestations, Contents, IdToken, Issues, PullRequests};
     let (mut reads, mut writes) = (vec![Contents], Vec::new());
-    // Claims and intents are pushed to the state branch.
-    let keeps_state = scheduled || permit.effects.iter().any(|effect| effect.kind.is_irreversible());
+    // Claims, intents and shared outputs are pushed to the state branch.
+    let keeps_state =
+        scheduled || permit.memory.share_output || permit.effects.iter().any(|effect| effect.kind.is_irreversible());
     if keeps_state || permit.deliver != Delivery::Apply {
         writes.push(Contents);
     }

@@ -108,6 +108,7 @@ pub struct Tally {
     pub changes: Vec<Change>,
     pub delivered: Option<Delivered>,
     pub effects: Vec<Effect>,
+    pub notifications: Vec<crate::event::Notification>,
     pub refusal_count: u64,
     pub refusals: Vec<Finding>,
     /// Passages that the injection screen replaced.
@@ -150,6 +151,7 @@ impl Tally {
                 self.delivered = Some(Delivered { how: how.clone(), target: target.clone() })
             }
             Event::Effect(effect) => self.effects.push(effect.clone()),
+            Event::Notification(notification) => list(&mut self.notifications, notification),
             Event::Refusal(finding) => {
                 self.refusal_count += 1;
                 list(&mut self.refusals, finding);

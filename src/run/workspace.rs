@@ -11,6 +11,7 @@ use crate::engine::{self, Task};
 use crate::error::{Context, Error, Result};
 use crate::guest::layout;
 use crate::model::Model;
+use crate::notify::Notifier;
 use crate::sandbox::{Sandbox, Setup};
 use crate::skill::Engine;
 use crate::stage::Stage;
@@ -74,7 +75,7 @@ impl Workspace {
                 .collect(),
         };
         let (sandbox, listener) = Sandbox::start(scope, setup).await?;
-        broker.serve(listener)?;
+        broker.serve(listener, Arc::new(Notifier::new(scope.clone())))?;
         Ok(Self { stage, ledger, broker, sandbox, has_event })
     }
 
