@@ -52,11 +52,54 @@ pub struct Finding {
     pub span: Option<Span>,
     /// What to change.
     pub fix: Option<String>,
+    /// Of a refusal. Empty where no config would allow it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<Lack>,
+}
+
+/// What a permit would need for something that was refused. `advice` turns these into config.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "lack", rename_all = "kebab-case")]
+pub enum Lack {
+    /// With its port, unless that is the usual one.
+    Egress {
+        host: String,
+    },
+    PrivateAddress {
+        host: String,
+    },
+    /// An entry of `effects`, such as `{"github": "comment"}`.
+    Effect {
+        entry: serde_json::Value,
+    },
+    /// By its index in the permit's `effects`.
+    OneMore {
+        effect: usize,
+    },
+    Secret {
+        name: String,
+    },
+    /// For a secret that has none.
+    Binding {
+        name: String,
+        host: String,
+        place: String,
+    },
+    WriteMode,
+    Tool {
+        name: String,
+    },
+    WritePath {
+        path: String,
+    },
+    Proposal {
+        path: String,
+    },
 }
 
 impl Finding {
     pub fn new(severity: Severity, rule: &str, message: impl Into<String>) -> Self {
-        Self { rule: rule.to_owned(), severity, message: message.into(), span: None, fix: None }
+        Self { rule: rule.to_owned(), severity, message: message.into(), span: None, fix: None, lacks: Vec::new() }
     }
 
     /// A finding that stops what it is about.
@@ -66,6 +109,11 @@ impl Finding {
 
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
+    }
+
+    pub fn lacking(mut self, lack: Lack) -> Self {
+        self.lacks.push(lack);
+        self
     }
 
     pub fn at(self, span: impl Into<Option<Span>>) -> Self {

@@ -22,6 +22,7 @@ mod skill;
 
 mod permit;
 
+mod advice;
 mod guest;
 mod http;
 mod scope;

@@ -1,16 +1,17 @@
 //! YAML that people type, with errors that point at the line.
 
 use serde::de::DeserializeOwned;
+use yaml_serde::Value;
 
 use crate::error::{Error, Result};
 use crate::finding::Span;
-use crate::text::{Source, near_miss};
+use crate::text::{Source, commas, near_miss};
 
 /// Reads `yaml`, whose lines stand where they do in `source`. A duplicate key is an error at any depth.
 pub fn parse<T: DeserializeOwned + Default>(source: &Source, yaml: &str, rule: &str) -> Result<T> {
     let explain = |error| explain(source, &error, rule);
     // Typed maps would let the last of two equal keys win; the untyped form refuses them.
-    if yaml_serde::from_str::<yaml_serde::Value>(yaml).map_err(explain)?.is_null() {
+    if yaml_serde::from_str::<Value>(yaml).map_err(explain)?.is_null() {
         return Ok(T::default());
     }
     yaml_serde::from_str(yaml).map_err(explain)
@@ -72,4 +73,40 @@ fn key_spans<'a>(source: &'a Source, key: &'a str) -> impl Iterator<Item = Span>
         let is_key = (before.is_empty() || before.ends_with(['\n', '{', ',', '-'])) && after.starts_with(':');
         is_key.then(|| Span::of(&source.path, text, start..start + key.len()))
     })
+}
+
+/// `value` on one line, as people write it.
+pub fn flow(value: &impl serde::Serialize) -> String {
+    fn write(value: &Value) -> String {
+        match value {
+            Value::String(text) => quoted(text),
+            Value::Bool(flag) => flag.to_string(),
+            Value::Number(number) => number.to_string(),
+            Value::Sequence(items) => format!("[{}]", commas(items.iter().map(write))),
+            Value::Mapping(pairs) => {
+                format!(
+                    "{{ {} }}",
+                    commas(pairs.iter().map(|(key, value)| format!("{}: {}", write(key), write(value))))
+                )
+            }
+            Value::Null | Value::Tagged(_) => "null".to_owned(),
+        }
+    }
+    write(&yaml_serde::to_value(value).unwrap_or_default())
+}
+
+/// Bare if it is a plain word. Otherwise in printable ASCII, so that nothing in it can hide or end the line.
+pub fn quoted(text: &str) -> String {
+    let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    if is_word && yaml_serde::from_str::<Value>(text).is_ok_and(|value| value.is_string()) {
+        return text.to_owned();
+    }
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        ' '..='~' => c.to_string(),
+        ..='\u{ffff}' => format!("\\u{:04x}", u32::from(c)),
+        _ => format!("\\U{:08x}", u32::from(c)),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

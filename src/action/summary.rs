@@ -32,6 +32,7 @@ pub fn of_run(outcome: &Outcome) -> String {
         list("Effects", effects),
         list("Notifications", &tally.notifications),
         list(&format!("Refusals ({})", tally.refusal_count), &tally.refusals),
+        list("To allow these", record.advice()),
         list("Notices", &tally.notices),
         list("Verify", verify),
     ]

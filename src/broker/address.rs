@@ -9,7 +9,7 @@ use url::{Host, Url};
 
 use super::Broker;
 use super::exchange::{Miss, own_fault};
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
@@ -37,7 +37,10 @@ pub async fn checked(broker: &Broker, url: &Url) -> Result<Vec<IpAddr>, Miss> {
     if facts.allow_private_address || addresses.iter().copied().all(is_public) {
         return Ok(addresses);
     }
-    Err(Finding::high("broker.private-address", format!("{host} has an address that is not public")).fix(fix).into())
+    Err(Finding::high("broker.private-address", format!("{host} has an address that is not public"))
+        .fix(fix)
+        .lacking(Lack::PrivateAddress { host: host.to_owned() })
+        .into())
 }
 
 /// Recent lookups.

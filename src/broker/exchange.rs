@@ -14,7 +14,7 @@ use super::classify::{Class, classify};
 use super::gate::{Admission, Outcome};
 use super::inject::{Filled, Injector};
 use super::range::Wanted;
-use super::{Body, Broker, Caller, address, scrub};
+use super::{Body, Broker, Caller, address, lacks, scrub};
 use crate::error::{Error, Status, causes};
 use crate::finding::Finding;
 use crate::http::{self, Reuse};
@@ -54,10 +54,12 @@ pub async fn exchange(broker: &Broker, request: Request<Bytes>, caller: Caller) 
     // From here on `request.url` is fit to show, and `url` is where it goes. They differ for a secret URL alone.
     let url = injector.whole_url(&mut request)?;
 
-    admit(&url, &scope.permit)?;
+    let explain = |finding| lacks::explain(finding, &request, &url, &injector);
+    admit(&url, &scope.permit).map_err(explain)?;
     let class = classify(&request.outgoing(&url), &scope.permit)
-        .map_err(|finding| if url == request.url { finding } else { without_path(&finding, &request) })?;
-    let filled = injector.fill(&request, url)?;
+        .map_err(|finding| if url == request.url { finding } else { without_path(&finding, &request) })
+        .map_err(explain)?;
+    let filled = injector.fill(&request, url.clone()).map_err(explain)?;
     let addresses = match address::checked(broker, &filled.url).await {
         Err(Miss::Refused(finding)) => return Err(finding.into()),
         found => found,

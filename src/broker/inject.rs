@@ -100,7 +100,7 @@ impl Injector<'_> {
         !self.find(&basic(value).unwrap_or_else(|| value.as_bytes().to_vec())).is_empty()
     }
 
-    fn find<'t>(&self, text: &'t [u8]) -> Vec<Placeholder<'t>> {
+    pub fn find<'t>(&self, text: &'t [u8]) -> Vec<Placeholder<'t>> {
         placeholder::find(text, |name| {
             self.permit.secrets.contains_key(name)
                 || self.vault.get(name).is_some()

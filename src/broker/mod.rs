@@ -12,6 +12,7 @@ mod courier;
 mod exchange;
 pub mod gate;
 mod inject;
+mod lacks;
 mod pace;
 mod placeholder;
 mod proxy;

@@ -37,6 +37,7 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     };
     let progress = Progress::new(&invocation.console).only_exceptions().into_sink();
     let Outcome { record, exit_code, .. } = super::block_on(run::run(request, &invocation.env, progress))?;
+    record.advice().inspect(|advice| invocation.console.note(advice.trim_end()));
     let own_failure = record.findings.iter().any(|finding| finding.rule != "exec.failed");
     exit_code.filter(|_| !own_failure).ok_or(Error { status: record.status, findings: record.findings })
 }

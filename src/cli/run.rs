@@ -50,6 +50,7 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         console.output(&outcome.output);
     }
     outcome.record.findings.iter().for_each(|finding| console.finding(finding));
+    outcome.record.advice().inspect(|advice| console.note(advice.trim_end()));
     Progress::new(console).summary(&outcome.record);
     Ok(outcome.record.status.exit_code())
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::config::EffectRule;
 use crate::error::Error;
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 
 #[derive(Clone, Default)]
 pub struct Tally {
@@ -41,9 +41,9 @@ impl Tally {
             let used = next.used.entry(index).or_default();
             if *used >= *max_per_run {
                 let message = format!("{target} is over its `max-per-run` of {max_per_run}");
-                return Err(
-                    Finding::high("effect.max-per-run", message).fix("the operator may raise it in skillgate.yml")
-                );
+                return Err(Finding::high("effect.max-per-run", message)
+                    .fix("the operator may raise it in skillgate.yml")
+                    .lacking(Lack::OneMore { effect: index }));
             }
             *used += 1;
             if kind.is_irreversible() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 use crate::pattern::PathSet;
 use crate::text::commas;
 
@@ -44,7 +44,8 @@ impl PathRules {
         }
         if self.protected.covers_in_any_case(path) {
             return Err(Finding::high("change.protected-path", format!("{shown} is protected"))
-                .fix("leave it as it is, or list it under `proposes` in skillgate.yml, with `deliver: pull-request`"));
+                .fix("leave it as it is, or list it under `proposes` in skillgate.yml, with `deliver: pull-request`")
+                .lacking(Lack::Proposal { path: shown.to_string() }));
         }
         if !self.write.covers(path) {
             let owned = commas(self.write.patterns());
@@ -52,7 +53,8 @@ impl PathRules {
                 "change.outside-write-paths",
                 format!("{shown} is outside `write-paths` ({owned})"),
             )
-            .fix("write inside those paths, or add this one to `write-paths`"));
+            .fix("write inside those paths, or add this one to `write-paths`")
+            .lacking(Lack::WritePath { path: shown.to_string() }));
         }
         Ok(())
     }

@@ -51,6 +51,14 @@ pub struct Record {
     pub audit: audit::Chain,
 }
 
+impl Record {
+    /// The config that would allow what was refused, during the run or at the check of its change.
+    pub fn advice(&self) -> Option<String> {
+        let late = self.findings.iter().filter(|finding| !self.tally.refusals.contains(finding));
+        crate::advice::of(&self.permit, self.tally.refusals.iter().chain(late))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {

@@ -6,7 +6,7 @@ use super::launch::{has_flag, launches, options, program};
 use super::syntax::{Bytes, Fault, Form, MAX_DEPTH, is_name, is_name_character};
 use super::values::{Argument, UNKNOWN};
 use super::walk::{Call, DECLARERS, Expansion, Walk};
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 use crate::secret::catalog;
 use crate::skill::Mode;
 
@@ -155,6 +155,7 @@ fn read_only(program: &str) -> Finding {
     };
     Finding::high("shell.read-only", format!("a read-only skill has no {program}"))
         .fix(format!("{instead}; the skill's owner can allow {program} with mode: write"))
+        .lacking(Lack::WriteMode)
 }
 
 pub fn unreadable(fault: Fault) -> Denial {

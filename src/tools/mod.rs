@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::broker::Broker;
 use crate::error::{Error, Result, Status};
 use crate::event::Event;
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 use crate::permit::Tool;
 use crate::sandbox::Sandbox;
 use crate::scope::Scope;
@@ -122,8 +122,9 @@ impl<'a> Toolbox<'a> {
 
         let tools = &self.scope.permit.tools;
         let Some(tool) = name.parse().ok().filter(|tool| tools.contains(tool)) else {
-            return Err(Error::blocked("tool.not-permitted", format!("this run has no tool `{name}`"))
-                .fix(format!("use one of: {}", commas(tools))));
+            let finding = Finding::high("tool.not-permitted", format!("this run has no tool `{name}`"))
+                .fix(format!("use one of: {}", commas(tools)));
+            return Err(Error::new(Status::Blocked, finding.lacking(Lack::Tool { name: name.to_owned() })));
         };
         Ok(match tool {
             Tool::Bash => Call::Bash(self.shell.read(self.scope, parse(input)?)?),

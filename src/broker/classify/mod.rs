@@ -12,7 +12,7 @@ use hyper::{HeaderMap, Method};
 use url::Url;
 
 use crate::config::EffectKind;
-use crate::finding::Finding;
+use crate::finding::{Finding, Lack};
 use crate::pattern::Route;
 use crate::permit::Permit;
 use operation::{Nature, Operation};
@@ -93,7 +93,8 @@ pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Findin
         return Ok(Class::Read);
     }
     Err(Finding::high("effect.host-only", format!("only the listed effects may go to {host}, and this is a read"))
-        .fix(format!("add {host} to the skill's `egress`")))
+        .fix(format!("add {host} to the skill's `egress`"))
+        .lacking(Lack::Egress { host: crate::http::authority(request.url).to_owned() }))
 }
 
 /// An irreversible entry wins, so that no wider one lets its request out more freely; then the narrowest.
@@ -134,5 +135,7 @@ fn not_listed(request: &Outgoing<'_>, skill: &str, unlisted: &[Operation]) -> Fi
         fix.push_str("; if it changes nothing, its route goes in the host's `read-routes`");
     }
     let message = format!("{} may change the outside world, and is not a listed effect", wanted[0]);
-    Finding::high("effect.not-listed", message).fix(fix)
+    let entries = wanted.iter().map(|request| serde_json::json!({ "request": request, "kind": kind }));
+    let lacks = entries.map(|entry| Lack::Effect { entry });
+    lacks.fold(Finding::high("effect.not-listed", message).fix(fix), Finding::lacking)
 }
