@@ -46,6 +46,9 @@ mod schedule;
 mod tools;
 
 mod init;
+mod lock;
+mod scan;
+
 mod run;
 
 mod action;

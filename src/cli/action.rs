@@ -54,6 +54,6 @@ fn report(error: &Error, invocation: &Invocation) -> Result<u8> {
 }
 
 /// These alone bypass the console, which would defuse them. The output before them may not have ended its line.
-fn annotate(errors: &[Finding], others: &[&Finding], Invocation { console, .. }: &Invocation) {
+pub fn annotate(errors: &[Finding], others: &[&Finding], Invocation { console, .. }: &Invocation) {
     let _ = writeln!(std::io::stdout(), "\n{}", action::annotations(errors, others, console.redactor()).join("\n"));
 }

@@ -1,18 +1,9 @@
 //! `skillgate check`.
 
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
-
 use super::Invocation;
-use crate::config::Config;
-use crate::error::{Error, Result, Status};
-use crate::finding::{Finding, Severity};
-use crate::permit::{self, Choices, Decision, Permit};
-use crate::schedule::Schedule;
-use crate::shell::Analyzer;
-use crate::skill::{Engine, Instructions, Mode, Requirement, Skill, find};
-use crate::text::{commas, near_miss};
+use crate::error::Result;
+use crate::permit::Permit;
+use crate::scan::lint::{Report, lint};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,102 +11,15 @@ pub struct Arguments {
     paths: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct Report {
-    skills: Vec<Checked>,
-    /// About the config as a whole.
-    findings: Vec<Finding>,
-}
-
-#[derive(Serialize)]
-struct Checked {
-    path: String,
-    name: String,
-    loaded: bool,
-    mode: Option<Mode>,
-    requires: Vec<Requirement>,
-    findings: Vec<Finding>,
-    permit: Option<Permit>,
-}
-
 pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, console, .. } = invocation;
-    let config = Config::load(repository)?;
-    let instructions = Instructions::load(repository)?;
-    let files = match &arguments.paths[..] {
-        [] => find::all(repository)?,
-        paths => paths.iter().map(|path| files_at(repository, path)).collect::<Result<Vec<_>>>()?.concat(),
-    };
-    let skills: Vec<_> = files.iter().map(|file| check(repository, file, &config, &instructions)).collect();
-    let findings = if arguments.paths.is_empty() { entries_without_a_skill(&config, &skills) } else { Vec::new() };
-    let report = Report { skills, findings };
+    let report = lint(repository, &arguments.paths)?;
     if invocation.json {
         console.json(&report);
     } else {
         print(&report, invocation);
     }
-    let mut findings = report.skills.iter().flat_map(|skill| &skill.findings).chain(&report.findings);
-    let status = match report.skills.iter().all(|skill| skill.loaded) {
-        false => Status::Invalid,
-        true if findings.any(|finding| finding.severity >= Severity::Medium) => Status::Failed,
-        true => Status::Ok,
-    };
-    Ok(status.exit_code())
-}
-
-fn files_at(repository: &Path, wanted: &str) -> Result<Vec<PathBuf>> {
-    let path: PathBuf = repository.join(wanted).components().collect();
-    match if path.exists() { find::under(&path)? } else { Vec::new() } {
-        files if !files.is_empty() => Ok(files),
-        _ => Ok(vec![find::one(repository, wanted)?]),
-    }
-}
-
-fn check(repository: &Path, file: &Path, config: &Config, instructions: &Instructions) -> Checked {
-    let decided = Skill::load(repository, file).and_then(|skill| {
-        let Decision { permit, findings } = permit::decide(&skill, config, instructions, &Choices::default())?;
-        let schedule = Schedule::of(&skill, config).err().map_or(Vec::new(), |error| error.findings);
-        let findings = [skill.findings.clone(), findings, schedule, script_findings(&skill, config, &permit)].concat();
-        Ok((Some(permit), findings))
-    });
-    let (permit, findings) = decided.unwrap_or_else(|error: Error| (None, error.findings));
-    let secrets = permit.iter().flat_map(|permit| &permit.secrets);
-    Checked {
-        path: find::shown(repository, file),
-        name: find::folder_name(file),
-        loaded: permit.is_some(),
-        mode: permit.as_ref().map(|permit| permit.mode),
-        requires: secrets.map(|(name, secret)| Requirement { name: name.clone(), optional: secret.optional }).collect(),
-        findings,
-        permit,
-    }
-}
-
-/// What would stop a script skill before it starts. An agent's blocks are only examples, so they are not judged.
-fn script_findings(skill: &Skill, config: &Config, permit: &Permit) -> Vec<Finding> {
-    if permit.engine != Engine::Script {
-        return Vec::new();
-    }
-    let mut analyzer =
-        Analyzer::new(permit.mode, config.secret_names().chain(permit.secrets.keys().map(|name| &**name)));
-    let blocks = skill.bash_blocks();
-    blocks.iter().flat_map(|block| analyzer.analyze(&block.code, &skill.source.path, block.line).findings).collect()
-}
-
-/// A misspelt entry leaves its skill with none of the operator's limits.
-fn entries_without_a_skill(config: &Config, skills: &[Checked]) -> Vec<Finding> {
-    let names = || skills.iter().map(|skill| skill.name.as_str());
-    let strays = config.skills.keys().filter(|entry| !names().any(|name| name == *entry));
-    strays
-        .map(|entry| {
-            let fix = near_miss(entry, names())
-                .map_or("remove the entry, or add the skill".to_owned(), |name| format!("write `{name}`"));
-            let message = format!("skillgate.yml has an entry for `{entry}`, and there is no such skill");
-            Finding::new(Severity::Medium, "config.unknown-skill", message)
-                .fix(fix)
-                .at(config.locate(&["skills", entry]))
-        })
-        .collect()
+    Ok(report.status().exit_code())
 }
 
 fn print(report: &Report, Invocation { console, .. }: &Invocation) {

@@ -10,9 +10,13 @@ mod due;
 mod effects;
 mod exec;
 mod init;
+mod inventory;
+mod lock;
+mod mcp;
 mod new;
 mod progress;
 mod run;
+mod scan;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -63,6 +67,14 @@ enum Command {
     Due(due::Arguments),
     /// List irreversible effects whose outcome is unknown, and settle them
     Effects(effects::Arguments),
+    /// Check the repository, offline
+    #[command(subcommand)]
+    Security(scan::Command),
+    /// Approve the skills, permits and integrations as they are now, in skillgate.lock
+    Lock(lock::Arguments),
+    /// Work with MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Work with signed outputs
     #[command(subcommand)]
     Attestation(attestation::Command),
@@ -107,6 +119,9 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Init(arguments) => init::main(arguments, invocation),
         Command::Action => action::main(invocation),
         Command::New(arguments) => new::main(&arguments, invocation),
+        Command::Security(command) => scan::main(&command, invocation),
+        Command::Lock(arguments) => lock::main(&arguments, invocation),
+        Command::Mcp(command) => mcp::main(command, invocation),
         Command::Doctor => doctor::main(invocation),
     }
 }

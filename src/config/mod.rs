@@ -7,6 +7,7 @@ mod memory;
 mod notify;
 mod validate;
 mod values;
+mod waiver;
 mod workflow;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub use limits::{Limits, LimitsEntry};
 pub use memory::{LOGS, MemoryEntry};
 pub use notify::{Channel, NotifyEntry};
 pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
+pub use waiver::Waiver;
 pub use workflow::{Access, Permission, Trigger};
 
 pub const FILE: &str = "skillgate.yml";
@@ -50,6 +52,7 @@ pub struct Config {
     pub notify: NotifyEntry,
     pub memory: MemoryEntry,
     pub skills: BTreeMap<String, SkillEntry>,
+    pub waivers: Vec<Waiver>,
     pub chains: BTreeMap<String, Chain>,
     /// Whether the repository has `LOGS`.
     #[serde(skip)]

@@ -9,6 +9,8 @@ mod roles;
 
 use std::ops::Range;
 
+pub use invisible::is_invisible;
+
 #[derive(Debug, PartialEq, Eq)]
 pub struct Passage {
     /// In the text as it was given.

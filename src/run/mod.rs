@@ -93,6 +93,7 @@ async fn steps(
     left: &mut Leavings,
 ) -> Result<()> {
     let scope = &plan.scope;
+    plan.require_approval()?;
     // Neither is cut short: a claim or a repair that is under way must be seen through.
     left.claim = Claim::take(scope).await?;
     stop.guard(effects::require_settled(scope)).await?;

@@ -7,13 +7,15 @@ use super::Request;
 use crate::config::Config;
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
-use crate::event::Events;
-use crate::finding::Finding;
+use crate::event::{Event, Events};
+use crate::finding::{Finding, Severity};
 use crate::github::Job;
 use crate::github::fork::Base;
 use crate::http::Http;
+use crate::lock;
 use crate::permit::{self, Decision};
 use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
+use crate::scan::stored::Persisted;
 use crate::scope::Scope;
 use crate::secret::{Redactor, Vault};
 use crate::skill::{Instructions, Skill, find};
@@ -28,6 +30,8 @@ pub struct Plan {
     pub started_at: jiff::Timestamp,
     /// What the operator should know about the skill and its permit.
     pub findings: Vec<Finding>,
+    /// How it differs from the lock.
+    drift: Vec<Finding>,
     /// Holds the skill's files, where the checkout's own are not to be trusted.
     _base: Option<Base>,
 }
@@ -37,6 +41,7 @@ impl Plan {
         let repository = &request.repository;
         let base = Base::of(env, repository)?;
         let policy = base.as_ref().map_or(repository, |base| &base.folder);
+        let persisted = Persisted::require_clean(policy)?;
         let config = Config::load(policy)?;
         let file = find::one(policy, &request.skill)?;
         base.iter().try_for_each(|base| base.require_inside(&file))?;
@@ -44,9 +49,20 @@ impl Plan {
         let instructions = Instructions::load(policy)?;
         let Decision { permit, findings } = permit::decide(&skill, &config, &instructions, &request.choices)?;
 
+        let made_from = lock::Run {
+            repository: policy,
+            config: &config,
+            instructions: &instructions,
+            skill: &skill,
+            choices: &request.choices,
+            env,
+        };
+        let drift = made_from.drift();
+
         let required = permit.secrets.keys().map(|name| &**name);
         let vault = Vault::collect(env, config.secret_names().chain(required.clone())).required(required);
         let redactor = Redactor::new(&vault);
+        persisted.require_free_of(&redactor)?;
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
         let started_at = jiff::Timestamp::now();
         let scope = Arc::new(Scope {
@@ -70,8 +86,21 @@ impl Plan {
             instructions,
             started_at,
             findings,
+            drift,
             _base: base,
         })
+    }
+
+    /// Blocks a run that differs from the lock. A dry run only says so.
+    pub fn require_approval(&self) -> Result<()> {
+        let blocks = |finding: &Finding| finding.severity == Severity::High && !self.scope.dry_run;
+        let (findings, notices): (Vec<_>, Vec<_>) = self.drift.iter().cloned().partition(blocks);
+        for notice in notices {
+            self.scope
+                .events
+                .emit(Event::Notice(Finding { severity: notice.severity.min(Severity::Medium), ..notice }));
+        }
+        if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Blocked, findings }) }
     }
 
     /// Blocks a run that lacks a secret which it cannot do without, or has one that cannot be redacted.
