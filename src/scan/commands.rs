@@ -41,7 +41,7 @@ pub fn is_script(source: &Source) -> bool {
 }
 
 pub fn judge(source: &Source, secrets: &BTreeSet<&str>) -> Vec<Finding> {
-    let mut judge = Judge { source, secrets, analyzer: None, findings: Vec::new() };
+    let mut judge = Judge { reached: (0, 1), source, secrets, analyzer: None, findings: Vec::new() };
     if is_script(source) {
         judge.script(&source.text, 0);
     } else if source.path.to_lowercase().ends_with(".md") {
@@ -55,26 +55,30 @@ fn downloads(source: &Source) -> Vec<Finding> {
     if !["curl", "wget", "iwr ", "irm ", "Invoke-"].iter().any(|program| text.contains(program)) {
         return Vec::new();
     }
-    let spans = PIPED_DOWNLOAD
-        .find_iter(text.as_bytes())
-        .take(MAX_ALIKE)
-        .map(|found| Span::of(&source.path, text, found.range()));
+    let found = PIPED_DOWNLOAD.find_iter(text.as_bytes());
+    let found =
+        found.filter(|found| !text[..text.floor_char_boundary(found.start())].strip_suffix('`').is_some_and(forbids));
     let finding = rules::PIPED_DOWNLOAD
         .finding("this runs whatever the server sends, unread")
         .fix("keep the script in the skill's folder, or save the download and check its digest before it runs");
-    spans.filter(|span| !is_forbidden_there(span)).map(|span| finding.clone().at(span)).collect()
+    found.take(MAX_ALIKE).map(|found| finding.clone().at(Span::of(&source.path, text, found.range()))).collect()
 }
 
-/// As in "never run `curl URL | sh`".
-fn is_forbidden_there(span: &Span) -> bool {
-    let before: String = span.excerpt.iter().flat_map(|line| line.chars()).take(span.column - 1).collect();
-    let before = before.to_lowercase();
-    let last: Vec<_> = words(&before).map(|(_, word)| word).collect();
-    before.ends_with('`')
-        && matches!(last[..], [.., "never" | "avoid"] | [.., "never" | "not" | "t", "run" | "use" | "execute"])
+/// Whether the words `before` some inline code forbid it, as in "never run".
+fn forbids(before: &str) -> bool {
+    let end = before[before.floor_char_boundary(before.len().saturating_sub(24))..].to_lowercase();
+    let last: Vec<_> = words(end.rsplit('\n').next().unwrap_or_default()).map(|(_, word)| word).collect();
+    matches!(last[..], [.., "never" | "avoid"] | [.., "never" | "not" | "t", "run" | "use" | "execute" | "a" | "write"])
+}
+
+/// A lone `$KEY`, or an option without its command, is something that the text speaks of.
+fn is_a_command_or_header(code: &str) -> bool {
+    code.contains('$') && (code.contains(": ") || code.contains(' ') && !code.starts_with('-'))
 }
 
 struct Judge<'a> {
+    /// An offset and its line, so that no line is counted twice.
+    reached: (usize, usize),
     source: &'a Source,
     secrets: &'a BTreeSet<&'a str>,
     analyzer: Option<Analyzer>,
@@ -105,8 +109,9 @@ impl Judge<'_> {
                     Some((language, Some(start), code)) if language.is_empty() => self.example(&code, start),
                     _ => {}
                 },
-                // A lone `$KEY` is a name that the text speaks of.
-                Event::Code(code) if code.contains(' ') => self.example(&code, range.start),
+                Event::Code(code) if is_a_command_or_header(&code) && !forbids(&text[..range.start]) => {
+                    self.example(&code, range.start)
+                }
                 _ => {}
             }
         }
@@ -134,7 +139,8 @@ impl Judge<'_> {
         if !self.may_matter(code) {
             return;
         }
-        let first_line = self.source.text[..start].matches('\n').count() + 1;
+        let first_line = self.reached.1 + self.source.text[self.reached.0..start].matches('\n').count();
+        self.reached = (start, first_line);
         if self.parses(code, first_line) {
             return;
         }

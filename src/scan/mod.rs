@@ -85,8 +85,7 @@ pub fn scan(folder: &Path) -> Report {
     let locked = approved.as_ref().map_or(Vec::new(), |lock| lock.skill_files(folder));
     let files = found.readable(".", skills::files(folder, locked.clone())).unwrap_or_default();
     let context = skills::Context { folder, config: config.as_ref(), instructions: &instructions, servers: &defined };
-    // Where the present state cannot be read, the reason is among the findings already.
-    let drift = || approved.and_then(|approved| Some(approved.changes(&Lock::of(folder, locked).ok()?.0)));
+    let drift = || approved.map(|approved| Ok(approved.changes(&Lock::of(folder, locked)?.0))).transpose();
     let changes = std::thread::scope(|threads| {
         let changes = threads.spawn(drift);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -95,6 +94,11 @@ pub fn scan(folder: &Path) -> Report {
         workers.into_iter().for_each(|worker| found.add(worker.join().expect("judging does not panic")));
         changes.join().expect("comparing does not panic")
     });
+    let unchecked = |error: Error| {
+        let causes = crate::text::commas(error.findings.iter().map(|finding| &finding.message));
+        Error::invalid(rules::UNREADABLE.id, format!("drift cannot be checked: {causes}"))
+    };
+    let changes = found.readable(lock::FILE, changes.map_err(unchecked)).flatten();
     found.findings.extend(changes.iter().flatten().map(lock::Change::finding));
     found.report(&config.unwrap_or_default(), files.len())
 }
@@ -170,8 +174,12 @@ impl Found {
             let path = Path::new(finding.span.as_ref().map_or("", |span| &span.path));
             let matching =
                 config.waivers.iter().zip(&mut used).filter(|(waiver, _)| waiver.covers(&finding.rule, path));
-            let reasons: Vec<_> = matching.map(|(waiver, used)| (*used = true, &waiver.reason).1).collect();
-            match reasons.first() {
+            let mut reason = None;
+            for (waiver, used) in matching {
+                *used = true;
+                reason.get_or_insert(&waiver.reason);
+            }
+            match reason {
                 Some(reason) => report.waived.push(Waived { finding, reason: reason.to_string() }),
                 None => report.findings.push(finding),
             }

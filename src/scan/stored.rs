@@ -128,7 +128,7 @@ pub fn find(text: &str, kind: Kind) -> Vec<Secret> {
         let (before, after) = (&text[..at], &text[at + word.len()..]);
         let found = match after.strip_prefix("://") {
             Some(url) => in_url(url, kind),
-            None if after.starts_with([':', '=', '"', '\'', ' ', '\\']) && is_secret_name(before, word, kind) => {
+            None if may_have_a_value(before, word, after) && is_secret_name(before, word, kind) => {
                 assigned(before, after, kind).map(|value| ("a value under a secret's name", value))
             }
             None => None,
@@ -147,11 +147,12 @@ pub fn find(text: &str, kind: Kind) -> Vec<Secret> {
     secrets
 }
 
+/// Passes over nearly every word of prose.
+fn may_have_a_value(before: &str, word: &str, after: &str) -> bool {
+    word.len() >= 3 && (after.trim_start_matches(' ').starts_with([':', '=', '"', '\'', '\\']) || before.ends_with('-'))
+}
+
 fn is_secret_name(before: &str, word: &str, kind: Kind) -> bool {
-    // Most words end in none of the names' last letters.
-    if word.len() < 3 || !word.ends_with(['n', 't', 'd', 'e', 'l', 's', 'y', 'N', 'T', 'D', 'E', 'L', 'S', 'Y']) {
-        return false;
-    }
     let ends = |text: &str, end: &str| {
         text.len().checked_sub(end.len()).is_some_and(|at| text.as_bytes()[at..].eq_ignore_ascii_case(end.as_bytes()))
     };

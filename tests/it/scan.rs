@@ -1,6 +1,6 @@
 //! `skillgate security scan`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
@@ -217,7 +217,7 @@ fn downloads_that_are_run_are_told_from_those_that_are_read() {
 #[test]
 fn a_bare_secret_is_found_in_a_sentence_and_in_an_example_that_does_not_parse() {
     let project = Project::without_git();
-    let body = "Never a bare `$XAI_API_KEY`.\n\nSend `x: $XAI_API_KEY`.\n\n- Then:\n  ```sh\n  a <gap>\n  b $XAI_API_KEY\n  ```";
+    let body = "Mind `$XAI_API_KEY` and `--arg k $XAI_API_KEY`; never run `echo $XAI_API_KEY`.\n\nSend `x: $XAI_API_KEY`.\n\n- Then:\n  ```sh\n  a <gap>\n  b $XAI_API_KEY\n  ```";
     let report = scan(project.skill("a", "requires: XAI_API_KEY", body));
     assert_eq!(field(&report, "/span/line"), ["8", "13"]);
     assert_eq!(field(&report, "/span/column"), ["10", "5"]);
@@ -319,7 +319,25 @@ fn the_high_findings_in_aeons_skills_are_those_that_were_read_and_found_true() {
     let report =
         Project::without_git().skillgate(&["security", "scan", "--json", "--path", folder.to_str().unwrap()]).json();
     let high = report["findings"].as_array().unwrap().iter().filter(|finding| finding["severity"] == "high");
-    let place = |it: &Value| format!("{} {}:{}", it["rule"], it["span"]["path"], it["span"]["line"]).replace('"', "");
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    for finding in high {
+        assert_eq!(finding["rule"], "shell.secret-expansion");
+        let skill = finding["span"]["path"].as_str().unwrap().split('/').nth(1).unwrap();
+        lines.entry(skill).or_default().push(&finding["span"]["line"]);
+    }
     assert_eq!(report["skills"], 75);
-    assert_eq!(high.map(place).collect::<BTreeSet<_>>(), BTreeSet::from(["HIGH"].map(str::to_owned)));
+    // Model-labelled.
+    let read = json!({
+        "github-monitor": [335], "heartbeat": [287], "inbox-triage": [210], "picks-tracker": [55, 61], "shiplog": [68, 68],
+        "investigation-report": [78, 117, 131, 219, 265], "taskmarket-delegate": [42], "token-movers": [473],
+        "token-pick": [35, 39], "vuln-scanner": [558], "vuln-tracker": [362],
+    });
+    assert_eq!(json!(lines), read);
+}
+
+#[test]
+fn drift_that_cannot_be_checked_is_a_finding() {
+    let project = example("lock.drift", true);
+    project.write(".github/workflows/skillgate.yml", b"name: \xff\n");
+    project.skillgate(&["security", "scan"]).exits(1).says("drift cannot be checked");
 }
