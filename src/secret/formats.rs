@@ -13,9 +13,9 @@ pub struct Token {
     pub range: Range<usize>,
 }
 
-/// The kind, a text that every such token holds, and its shape. The shape's group is the random part.
+/// The kind, a text that every such token holds (or one of several), and its shape. The shape's group is the random part.
 const FORMATS: &[(&str, &str, &str)] = &[
-    ("GitHub token", "gh", r"gh[pousr]_([A-Za-z0-9]{36,255})\b"),
+    ("GitHub token", "ghp_|gho_|ghu_|ghs_|ghr_", r"gh[pousr]_([A-Za-z0-9]{36,255})\b"),
     ("GitHub token", "github_pat_", r"github_pat_([A-Za-z0-9]{22}_[A-Za-z0-9]{59})\b"),
     ("GitLab token", "glpat-", r"glpat-([\w-]{20,300})"),
     ("Anthropic key", "sk-ant-", r"sk-ant-[a-z]{3,5}\d\d-([\w-]{80,200})"),
@@ -60,7 +60,7 @@ static COMPILED: [OnceLock<Regex>; FORMATS.len()] = [const { OnceLock::new() }; 
 pub fn find(bytes: &[u8]) -> Vec<Token> {
     let mut tokens = Vec::new();
     for (&(kind, mark, shape), compiled) in FORMATS.iter().zip(&COMPILED) {
-        if memchr::memmem::find(bytes, mark.as_bytes()).is_none() {
+        if mark.split('|').all(|mark| memchr::memmem::find(bytes, mark.as_bytes()).is_none()) {
             continue;
         }
         let shape = compiled.get_or_init(|| RegexBuilder::new(shape).unicode(false).build().expect("it is tested"));

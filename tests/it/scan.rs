@@ -303,7 +303,8 @@ fn the_sarif_is_valid_by_its_schema() {
     project.script("b é [1]", "egress: b.test", "env; echo {XAI_API_KEY}");
     let validate = |sarif: &Value| {
         let mut validator = project.write("a.sarif", sarif.to_string()).program(tool("sarif/bin/check-jsonschema"));
-        validator.arg("--schemafile").arg(tool("sarif/schema.json")).arg("a.sarif").output().unwrap()
+        validator.args(["--regex-variant", "nonunicode", "--schemafile"]);
+        validator.arg(tool("sarif/schema.json")).arg("a.sarif").output().unwrap()
     };
     let mut sarif = sarif(&project);
     assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), 4);
