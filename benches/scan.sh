@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Times `security scan` on growing numbers of skills: the median of five, without a lock and with one.
 # Usage: benches/scan.sh BINARY [SKILLS]. SKILLS is a folder of skills to repeat; the default is this repository's.
+# COUNTS sets the numbers of skills, in rising order.
 set -euo pipefail
 binary=$(realpath "$1")
 samples=("$(realpath "${2:-$(dirname "$0")/../skills}")"/*/)
@@ -22,7 +23,7 @@ median_ms() {
 
 made=0
 printf '%8s %8s %10s %14s\n' skills MB ms 'ms with lock'
-for count in 250 500 1000 2000 4000; do
+for count in ${COUNTS:-250 500 1000 2000 4000}; do
   for ((; made < count; made++)); do
     cp -r --no-preserve=mode "${samples[made % ${#samples[@]}]}" "$scratch/skills/skill-$made"
   done

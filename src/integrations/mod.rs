@@ -88,7 +88,7 @@ impl Server {
     pub fn variables(&self) -> BTreeSet<String> {
         let values = self.address().into_iter().chain(self.settings().values()).chain(self.others.values());
         let given = self.settings().keys().filter(|_| matches!(self.transport, Transport::Stdio { .. }));
-        values.flat_map(Template::variables).chain(given.map(String::as_str)).map(printable).collect()
+        values.flat_map(Template::variables).chain(given.map(String::as_str)).map(without_keys).collect()
     }
 
     /// The program or the host, without arguments, login, path, query or a variable's default.
@@ -104,7 +104,7 @@ impl Server {
             Transport::Remote { .. } => host_of(&text),
         };
         let is_plain = |text: &&str| text.chars().all(|c| c.is_alphanumeric() || "-_.:/\\[]${}~+@".contains(c));
-        target.filter(is_plain).map_or(NOT_SHOWN.to_owned(), printable)
+        target.filter(is_plain).map_or(NOT_SHOWN.to_owned(), without_keys)
     }
 }
 
@@ -116,6 +116,14 @@ fn host_of(url: &str) -> Option<&str> {
     // A password with a slash in it makes the login look like the host.
     let is_doubtful = after.contains('@') && (authority.contains([':', '@']) || !authority.contains('.'));
     authority.rsplit('@').next().filter(|_| !is_doubtful)
+}
+
+/// Some services put the key in the host's name, and some people where a variable's name belongs.
+fn without_keys(name: &str) -> String {
+    let name = printable(name);
+    let is_key = |part: &&str| part.len() >= 20 && part.contains(|c: char| c.is_ascii_digit());
+    let keys = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_key);
+    keys.fold(name.clone(), |name, key| name.replace(key, "*"))
 }
 
 /// A name, unless someone has pasted a value in its place.

@@ -88,7 +88,10 @@ fn server(id: String, entry: Value, span: Span) -> Read<Server> {
 
 fn stdio(command: Template, entry: &mut Map<String, Value>) -> Read<Transport> {
     let mut env = texts(entry, "env")?;
-    // Codex lists the variables that it passes on.
+    // Codex lists the variables that it passes on, each as a name or as a table with one.
+    for item in entry.get_mut("env_vars").and_then(Value::as_array_mut).into_iter().flatten() {
+        *item = item.get("name").unwrap_or(item).clone();
+    }
     env.extend(list(entry, "env_vars")?.iter().map(|name| (name.as_written().to_owned(), reference("", name))));
     Ok(Transport::Stdio { command, args: list(entry, "args")?, env })
 }

@@ -183,10 +183,13 @@ fn assigned<'a>(before: &str, after: &'a str, kind: Kind) -> Option<&'a str> {
     let is_name = value.contains('_') && !value.contains(char::is_lowercase);
     let is_mixed = value.contains(char::is_alphabetic) && value.contains(|c: char| c.is_ascii_digit());
     let looks_it = match kind {
-        Kind::Prose => is_random(value, 20) && !(value.starts_with("0x") && value.len() == 42),
+        Kind::Prose => is_random(value, 20),
         _ => is_mixed && value.len() >= 8 || value.len() >= 16 && !value.contains(['.', '/']),
     };
-    (looks_it && !is_code && !is_name && is_literal(value)).then_some(value)
+    let is_file = [".json", ".pem", ".txt", ".key", ".p12"].iter().any(|end| value.ends_with(end));
+    // On a blockchain, a token is an address.
+    let is_address = value.starts_with("0x") && value.len() == 42;
+    (looks_it && !is_code && !is_name && !is_file && !is_address && is_literal(value)).then_some(value)
 }
 
 /// `url` is what follows `://`.

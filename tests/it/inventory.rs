@@ -34,7 +34,7 @@ fn each_kind_of_file_is_listed_as_people_save_it() {
         .write(
             ".codex/config.toml",
             "[mcp_servers.e]\nurl = 'https://e.test:8443'\nbearer_token_env_var = 'E_KEY'\n\
-             [mcp_servers.f]\ncommand = 'uvx'\nenv_vars = ['F_KEY']\n",
+             [mcp_servers.f]\ncommand = 'uvx'\nenv_vars = ['F_KEY', { name = 'G_KEY' }]\n",
         );
     assert_eq!(
         rows(&project, &["id", "source", "transport", "command", "host", "variables", "enabled"]),
@@ -44,7 +44,7 @@ fn each_kind_of_file_is_listed_as_people_save_it() {
             "c .cursor/mcp.json http null ${C_URL} [C_URL] false",
             "d .claude/settings.local.json stdio ./d null [D] true",
             "e .codex/config.toml http null e.test:8443 [E_KEY] true",
-            "f .codex/config.toml stdio uvx null [F_KEY] true",
+            "f .codex/config.toml stdio uvx null [F_KEY,G_KEY] true",
         ]
     );
     project.skillgate(&["mcp", "inventory"]).exits(0).says("c (disabled)").says("no lock").says("A_KEY, K");
@@ -60,6 +60,7 @@ fn no_value_is_shown_wherever_it_is_hidden() {
         "d": {"url": "https://me:hush@d.test/hush?k=hush#hush", "headers": {"Authorization": "Bearer hush"}},
         "e": {"url": "https://me:hush/hush@e.test/"},
         "f": {"url": "${URL:-https://f.test/hush}"},
+        "h": {"url": "https://hush4hush5hush6hush7.h.test"},
         "g": {"url": "hush", "cwd": "hush"},
     }});
     project.write(".mcp.json", file.to_string());

@@ -184,6 +184,7 @@ fn a_value_with_no_known_shape_is_told_by_its_place() {
     for entry in [
         "'command': 'a', 'env': {'A_TOKEN': '${A_TOKEN}', 'B_TOKEN': '<your token>', 'PUBLIC_KEY': 'VALUE', 'A_KEY': ''}",
         "'command': 'a', 'args': ['--token', '--verbose2', '--api-key', 'AUTH0_KEY', '--secret', './secrets/a1.json']",
+        "'command': 'a', 'env': {'GOOGLE_APPLICATION_CREDENTIALS': 'keys/account-1.json'}",
         "'url': 'https://me:${PASSWORD}@a.test', 'headers': {'Authorization': 'Bearer ${input:token-1}'}",
     ] {
         assert_eq!(found(entry), [""; 0], "{entry}");
