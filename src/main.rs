@@ -40,6 +40,7 @@ mod deliver;
 mod effects;
 mod engine;
 mod fleet;
+mod memory;
 mod notify;
 mod record;
 mod schedule;

@@ -1,6 +1,7 @@
 //! The composite action's side of a job: inputs from the environment, and outputs, summary and annotations for Actions.
 
 mod annotation;
+pub mod chain;
 mod matrix;
 mod summary;
 

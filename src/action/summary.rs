@@ -10,7 +10,10 @@ const MAX_OUTPUT_BYTES: usize = 512 << 10;
 const MAX_LIST_BYTES: usize = 48 << 10;
 
 pub fn of_run(outcome: &Outcome) -> String {
-    let record = &outcome.record;
+    of_record(&outcome.record, &outcome.output, outcome.bundle.is_some())
+}
+
+pub(super) fn of_record(record: &Record, printed: &[u8], attested: bool) -> String {
     if super::lost_its_slot(record) {
         return "## skillgate: skipped\n\nAnother run has this slot.\n\n".to_owned();
     }
@@ -19,7 +22,7 @@ pub fn of_run(outcome: &Outcome) -> String {
     let delivered =
         tally.delivered.iter().map(|to| format!("delivered: {} {}", to.how, to.target.as_deref().unwrap_or("")));
     let effects = tally.effects.iter().map(|effect| format!("{} {}: {}", effect.kind, effect.request, effect.outcome));
-    let verify = outcome.bundle.as_ref().and(record.trigger.job.as_ref()).map(|job| {
+    let verify = record.trigger.job.as_ref().filter(|_| attested).map(|job| {
         let arguments = format!("attestation verify {OUTPUT_FILE} --repo {}", job.repository);
         format!("skillgate {arguments}\ngh {arguments}\n# Offline, add: --bundle {BUNDLE_FILE}")
     });
@@ -27,7 +30,7 @@ pub fn of_run(outcome: &Outcome) -> String {
         format!("## skillgate: {}{}\n\n", record.status, if record.dry_run { " (dry run)" } else { "" }),
         block(&facts(record), MAX_LIST_BYTES),
         list("Why", &record.findings),
-        section("Output", &String::from_utf8_lossy(&outcome.output), MAX_OUTPUT_BYTES),
+        output(printed),
         list("Changes", changes.chain(delivered)),
         list("Effects", effects),
         list("Notifications", &tally.notifications),
@@ -57,7 +60,11 @@ fn facts(record: &Record) -> String {
     format!("skill  {}\nrun    {}\ntime   {seconds:.1} s\ncost   {cost}", record.skill.name, record.id)
 }
 
-fn list(title: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
+pub(super) fn output(printed: &[u8]) -> String {
+    section("Output", &String::from_utf8_lossy(printed), MAX_OUTPUT_BYTES)
+}
+
+pub(super) fn list(title: &str, items: impl IntoIterator<Item = impl ToString>) -> String {
     section(title, &items.into_iter().map(|item| item.to_string() + "\n").collect::<String>(), MAX_LIST_BYTES)
 }
 

@@ -146,7 +146,7 @@ fn text(bytes: &[u8]) -> Option<&str> {
 }
 
 /// `bytes` without the tokens of well-known formats.
-pub(super) fn mask_tokens(bytes: &[u8]) -> Vec<u8> {
+pub fn mask_tokens(bytes: &[u8]) -> Vec<u8> {
     let (mut masked, mut done) = (Vec::with_capacity(bytes.len()), 0);
     for token in formats::find(bytes) {
         if token.range.start >= done {

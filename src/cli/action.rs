@@ -7,6 +7,7 @@ use super::progress::Progress;
 use crate::action::{self, Command, Matrix};
 use crate::error::{Error, Result};
 use crate::finding::Finding;
+use crate::run::Chain;
 use crate::text::commas;
 
 pub fn main(invocation: &Invocation) -> Result<u8> {
@@ -20,6 +21,9 @@ pub fn main(invocation: &Invocation) -> Result<u8> {
 fn run(invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, console, .. } = invocation;
     let request = action::request(env, repository)?;
+    if let Some(chain) = Chain::find(&request, env)? {
+        return run_chain(&chain, invocation);
+    }
     let outcome = super::block_on(crate::run::run(request, env, Progress::new(console).into_sink()))?;
     let record = &outcome.record;
     console.output(&outcome.output);
@@ -31,6 +35,23 @@ fn run(invocation: &Invocation) -> Result<u8> {
     }
     action::set_outputs(env, &action::outputs(&outcome, repository))?;
     action::add_summary(env, &action::of_run(&outcome))?;
+    Ok(if skipped { 0 } else { record.status.exit_code() })
+}
+
+fn run_chain(chain: &Chain<'_>, invocation: &Invocation) -> Result<u8> {
+    let Invocation { repository, env, console, .. } = invocation;
+    let outcome = super::block_on(chain.run(|| Progress::new(console).into_sink()))?;
+    let record = &outcome.record;
+    console.output(&outcome.output);
+    super::run::chain_summary(record, console);
+    let skipped = action::chain::lost_its_slot(&outcome);
+    if !skipped {
+        let others = record.records().flat_map(|step| step.tally.refusals.iter().chain(&step.tally.notices));
+        annotate(&record.findings, &others.chain(&record.notices).collect::<Vec<_>>(), invocation);
+    }
+    record.gather(repository)?;
+    action::set_outputs(env, &action::chain::outputs(&outcome, repository))?;
+    action::add_summary(env, &action::chain::summary(&outcome))?;
     Ok(if skipped { 0 } else { record.status.exit_code() })
 }
 

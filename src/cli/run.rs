@@ -1,17 +1,18 @@
 //! `skillgate run`.
 
 use super::Invocation;
+use super::console::Console;
 use super::progress::Progress;
 use crate::config::ModelName;
 use crate::error::Result;
 use crate::permit::Choices;
 use crate::record::Interface;
-use crate::run::{self, Request};
+use crate::run::{self, Chain, ChainRecord, Request};
 use crate::skill::Engine;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A skill's name, or the path of its folder or file
+    /// A skill's or a chain's name, or the path of a skill's folder or file
     skill: String,
     /// The value of ${var}
     #[arg(long, allow_hyphen_values = true)]
@@ -43,6 +44,9 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         interface: Interface::Cli,
         command: None,
     };
+    if let Some(chain) = Chain::find(&request, env)? {
+        return run_chain(&chain, invocation);
+    }
     let outcome = super::block_on(run::run(request, env, Progress::new(console).into_sink()))?;
     if *json {
         console.json(&outcome.record);
@@ -53,4 +57,26 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     outcome.record.advice().inspect(|advice| console.note(advice.trim_end()));
     Progress::new(console).summary(&outcome.record);
     Ok(outcome.record.status.exit_code())
+}
+
+fn run_chain(chain: &Chain<'_>, Invocation { json, console, .. }: &Invocation) -> Result<u8> {
+    let outcome = super::block_on(chain.run(|| Progress::new(console).into_sink()))?;
+    let record = &outcome.record;
+    if *json {
+        console.json(record);
+    } else {
+        console.output(&outcome.output);
+    }
+    record.findings.iter().chain(&record.notices).for_each(|finding| console.finding(finding));
+    chain_summary(record, console);
+    Ok(record.status.exit_code())
+}
+
+pub fn chain_summary(record: &ChainRecord, console: &Console) {
+    for step in &record.steps {
+        let how = if step.reused { " in an earlier try, and not run again" } else { "" };
+        let ending = step.record.as_ref().map(|it| format!("{}{how}; record in {}", it.status, it.run_dir));
+        console.note(&format!("{}: {}", step.skill, ending.as_deref().unwrap_or("not run")));
+    }
+    console.note(&format!("chain {}: {}; record in {}", record.chain, record.status, record.run_dir));
 }

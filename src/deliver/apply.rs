@@ -13,6 +13,10 @@ use crate::stage::{Folder, Node};
 
 pub fn apply(scope: &Scope, change: &Checked) -> Result<()> {
     let _lock = lock(scope)?;
+    under_lock(scope, change)
+}
+
+pub fn under_lock(scope: &Scope, change: &Checked) -> Result<()> {
     let host = Folder::open(&scope.repository).context("cannot open the repository")?;
     let edited = |path: &Path| {
         conflict(scope, "deliver.host-edit", format!("{} was changed on the host during the run", path.display()))

@@ -1,5 +1,6 @@
 //! Takes a checked change out of the stage, whole or not at all.
 
+mod append;
 mod apply;
 mod branch;
 mod commit;
@@ -24,6 +25,7 @@ use crate::record::write_private;
 use crate::scope::Scope;
 use crate::skill::Mode;
 use crate::stage::{self, Stage};
+pub use append::append;
 use branch::Branch;
 use pull_request::Forge;
 
@@ -57,7 +59,12 @@ pub async fn check_and_deliver(scope: &Arc<Scope>, stage: &Arc<Stage>, run_dir: 
         Some(change) if !scope.dry_run => send(scope, &staged, &change),
         _ => Ok(Sent::Nothing),
     });
-    let target = match target.await? {
+    announce(scope, target.await?).await
+}
+
+/// Opens the pull request, if there is to be one, and says where the change went.
+async fn announce(scope: &Scope, sent: Sent) -> Result<()> {
+    let target = match sent {
         Sent::Nothing => return Ok(()),
         Sent::Files => None,
         Sent::Commit(id) => Some(id),

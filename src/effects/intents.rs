@@ -14,7 +14,7 @@ use crate::state::{Attempt, Durability, Fate, Intent, Intents, Place, Standing, 
 /// Actions can re-run a workflow for 30 days.
 const RECEIPTS_KEPT: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// For how long a run by hand counts as another try at one that sent something and did not end well.
-const SECOND_TRY: SignedDuration = SignedDuration::from_hours(6);
+pub const SECOND_TRY: SignedDuration = SignedDuration::from_hours(6);
 
 /// Before a run begins, so that no model is paid for a run that could send nothing.
 pub async fn require_settled(scope: &Arc<Scope>) -> Result<()> {
@@ -52,13 +52,17 @@ pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&Effect
         run: scope.id.clone(),
         workflow: Attempt::of(&scope.env),
         slot: scope.slot,
-        var_mark: crate::text::sha256(var)[..4].to_owned(),
+        var_mark: var_mark(var),
         rules,
         kind,
         outcome: Fate::Unknown,
         status: None,
         settled_at: None,
     }
+}
+
+pub fn var_mark(var: &str) -> String {
+    crate::text::sha256(var)[..4].to_owned()
 }
 
 fn name(scope: &Scope, rule: &EffectRule) -> String {

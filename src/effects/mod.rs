@@ -6,5 +6,5 @@ mod ledger;
 mod pass;
 mod tally;
 
-pub use intents::{Listed, list, require_settled, settle};
+pub use intents::{Listed, SECOND_TRY, list, require_settled, settle, var_mark};
 pub use ledger::Ledger;

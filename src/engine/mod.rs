@@ -20,4 +20,8 @@ pub struct Task<'a> {
     pub today: jiff::civil::Date,
     /// Whether `layout::EVENT_FILE` exists.
     pub has_event: bool,
+    /// The skills whose outputs are in `layout::INPUTS`.
+    pub handed: Vec<&'a str>,
+    /// Those whose outputs would be, had they ended well.
+    pub not_handed: &'a [String],
 }

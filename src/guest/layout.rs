@@ -12,6 +12,8 @@ pub const HELPERS: &[&str] = &["notify", "secretcurl"];
 pub const TRUST_FILE: &str = "/skillgate/ca.pem";
 /// The event that triggered the run, where there is one.
 pub const EVENT_FILE: &str = "/skillgate/event.json";
+/// It holds `NAME.md` for each skill whose output a chain hands on.
+pub const INPUTS: &str = "/skillgate/inputs";
 /// The broker, on the sandbox's own loopback.
 pub const PROXY_PORT: u16 = 3128;
 /// This binary, under the name that makes it process 1.

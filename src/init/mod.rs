@@ -112,6 +112,18 @@ fn needs_of_skills(repository: &Path, config: &Config) -> Result<(Vec<Needs>, Ve
             }
         }
     }
+    for (name, chain) in &config.chains {
+        let schedule = Schedule::of_chain(name, config).map_err(|error| findings.extend(error.findings)).ok();
+        let label = config::Chain::label(repository, name);
+        match schedule.and_then(|schedule| Needs::of_chain(label, chain, schedule, &skills)) {
+            Some(needs) => skills.push(needs),
+            None => {
+                let message = format!("the chain `{name}` is not in the workflow");
+                let fix = "put right what `skillgate check` finds, and run `skillgate init` again";
+                findings.push(Finding::new(Severity::Medium, "init.left-out", message).fix(fix));
+            }
+        }
+    }
     Ok((skills, findings))
 }
 

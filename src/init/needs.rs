@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::config::{Access, Config, DataClass, Delivery, EffectRule, GitHubAction, Permission, Trigger};
+use crate::config::{Access, Chain, Config, DataClass, Delivery, EffectRule, GitHubAction, Permission, Trigger};
 use crate::permit::Permit;
 use crate::schedule::Schedule;
 use crate::skill::Engine;
@@ -29,14 +29,32 @@ pub struct Means {
 }
 
 impl Needs {
+    /// One job runs all of a chain, so it needs what any step does. `skills` are the repository's.
+    pub fn of_chain(label: String, chain: &Chain, schedule: Option<Schedule>, skills: &[Self]) -> Option<Self> {
+        let (mut permissions, mut secrets, mut settings) = (BTreeMap::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut timeout, mut uploads) = (std::time::Duration::ZERO, true);
+        for step in &chain.steps {
+            let members = step.skills().map(|name| skills.iter().find(|needs| needs.skill == name));
+            let members = members.collect::<Option<Vec<_>>>()?;
+            timeout += members.iter().map(|needs| needs.timeout).max()?;
+            for Self { means, .. } in members {
+                widen(&mut permissions, means.permissions.clone());
+                secrets.extend(means.secrets.clone());
+                settings.extend(means.settings.clone());
+                uploads &= means.uploads;
+            }
+        }
+        widen(&mut permissions, schedule.iter().map(|_| (Permission::Contents, Access::Write)));
+        let means = Means { permissions, secrets, settings, uploads };
+        Some(Self { skill: label, schedule, triggers: Vec::new(), timeout, means })
+    }
+
     pub fn of(permit: &Permit, config: &Config, schedule: Option<Schedule>) -> Self {
         let entry = config.entry(&permit.skill);
         let enabled = entry.enabled.is_none_or(|flag| flag.0);
         let schedule = schedule.filter(|_| enabled);
         let mut permissions = BTreeMap::new();
-        for (permission, access) in derived(permit, schedule.is_some()).into_iter().chain(entry.permissions) {
-            permissions.entry(permission).and_modify(|known| *known = access.max(*known)).or_insert(access);
-        }
+        widen(&mut permissions, derived(permit, schedule.is_some()).into_iter().chain(entry.permissions));
         let keys = (permit.engine != Engine::Script).then(|| crate::model::key_names(config, permit.model.as_ref()));
         let secrets = permit.secrets.keys().map(ToString::to_string).chain(keys.into_iter().flatten());
         let channels = || permit.notify.channels.iter();
@@ -56,6 +74,12 @@ impl Needs {
                 uploads: permit.data_class != DataClass::Confidential,
             },
         }
+    }
+}
+
+fn widen(permissions: &mut BTreeMap<Permission, Access>, more: impl IntoIterator<Item = (Permission, Access)>) {
+    for (permission, access) in more {
+        permissions.entry(permission).and_modify(|known| *known = access.max(*known)).or_insert(access);
     }
 }
 

@@ -1,5 +1,6 @@
 //! One run, top to bottom. It returns values and never prints.
 
+mod chain;
 mod plan;
 mod stop;
 mod workspace;
@@ -14,13 +15,16 @@ use crate::env::Env;
 use crate::error::{Result, Status};
 use crate::event::{Event, Sink};
 use crate::fleet::Fleet;
+use crate::memory;
 use crate::permit::Choices;
 use crate::record::{Interface, Record, Recorder};
 use crate::schedule::{self, Claim};
+pub use chain::{Chain, ChainOutcome, ChainRecord, check_chains};
 use plan::Plan;
 use stop::Stop;
 use workspace::{Driver, Product, Workspace};
 
+#[derive(Clone)]
 pub struct Request {
     /// Canonical.
     pub repository: PathBuf,
@@ -55,7 +59,10 @@ struct Leavings {
 
 /// An error means that no run began, or that its record could not be kept. Every other ending is in the record.
 pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
-    let plan = Plan::load(&request, env)?;
+    run_plan(Plan::load(&request, env)?, request, env, watcher).await
+}
+
+async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
     let scope = &plan.scope;
     let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
     let mut stop = Stop::after(scope.permit.limits.timeout)?;
@@ -75,8 +82,9 @@ pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> 
         }
     }
     let record = recorder.record().clone();
+    let shared = memory::shared_output(scope, &output).filter(|_| record.status == Status::Ok);
     let mut notices =
-        schedule::finish(scope, left.claim, &record).await.err().map_or(Vec::new(), |error| error.findings);
+        schedule::finish(scope, left.claim, &record, shared).await.err().map_or(Vec::new(), |error| error.findings);
     if let Some(fleet) = &left.fleet {
         let summary = record.reason.as_deref().unwrap_or("the run ended well");
         notices.extend(fleet.postflight(scope, record.status, summary, recorder.folder()).await);
@@ -95,9 +103,13 @@ async fn steps(
     let scope = &plan.scope;
     plan.require_approval()?;
     // Neither is cut short: a claim or a repair that is under way must be seen through.
-    left.claim = Claim::take(scope).await?;
+    // A chain holds the slot for its steps.
+    if plan.handover.is_none() {
+        left.claim = Claim::take(scope).await?;
+    }
     stop.guard(effects::require_settled(scope)).await?;
     plan.require_secrets()?;
+    let is_exec = command.is_some();
     let driver = Driver::choose(plan, command)?;
     if let Some(fleet) = &mut left.fleet {
         stop.guard(fleet.preflight(scope, &plan.var)).await?;
@@ -119,6 +131,9 @@ async fn steps(
     // An effect whose outcome is unknown matters more than why the engine stopped.
     let ended = workspace.close().await.and(driven);
 
+    if ended.is_ok() && !is_exec {
+        memory::log(scope, &workspace.stage, recorder.folder(), plan.started_at, &left.product.output).await;
+    }
     if ended.is_ok() {
         return deliver::check_and_deliver(scope, &workspace.stage, recorder.folder()).await;
     }

@@ -32,8 +32,15 @@ pub struct Plan {
     pub findings: Vec<Finding>,
     /// How it differs from the lock.
     drift: Vec<Finding>,
+    /// Present for a step of a chain.
+    pub handover: Option<super::chain::Handover>,
     /// Holds the skill's files, where the checkout's own are not to be trusted.
     _base: Option<Base>,
+}
+
+/// Ids sort by time.
+pub fn new_id(started_at: jiff::Timestamp) -> String {
+    format!("{}-{}", started_at.strftime("%Y%m%dT%H%M%S%3fZ"), crate::text::random_hex(4))
 }
 
 impl Plan {
@@ -66,7 +73,7 @@ impl Plan {
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
         let started_at = jiff::Timestamp::now();
         let scope = Arc::new(Scope {
-            id: format!("{}-{}", started_at.strftime("%Y%m%dT%H%M%S%3fZ"), crate::text::random_hex(4)),
+            id: new_id(started_at),
             repository: repository.clone(),
             http: Http::new(env, &config.hosts),
             events: Events::new(redactor.clone()),
@@ -87,6 +94,7 @@ impl Plan {
             started_at,
             findings,
             drift,
+            handover: None,
             _base: base,
         })
     }

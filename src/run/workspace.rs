@@ -57,8 +57,10 @@ pub struct Workspace {
 impl Workspace {
     pub async fn open(plan: &Plan) -> Result<Self> {
         let scope = &plan.scope;
+        let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
+        let fellows = crate::memory::fellows(scope, &plan.config, &handed).await?;
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
-        let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir));
+        let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir, &fellows));
         let stage = Arc::new(stage.await.context("staging stopped")??);
         let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
         let broker = Broker::new(scope.clone(), ledger.clone())?;
@@ -72,6 +74,7 @@ impl Workspace {
                 .map(|event| (layout::EVENT_FILE.to_owned(), event))
                 .into_iter()
                 .chain(broker.guest_files())
+                .chain(handed.into_iter().map(|(skill, output)| (format!("{}/{skill}.md", layout::INPUTS), output)))
                 .collect(),
         };
         let (sandbox, listener) = Sandbox::start(scope, setup).await?;
@@ -89,6 +92,8 @@ impl Workspace {
             var: &plan.var,
             today: today(plan),
             has_event: self.has_event,
+            handed: plan.handover.iter().flat_map(|it| it.outputs.keys()).map(String::as_str).collect(),
+            not_handed: plan.handover.as_ref().map_or(&[], |it| &it.missing),
         };
         let work = async {
             match driver {

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::env::Env;
 use crate::error::{Error, Result, Status};
 use crate::finding::Severity;
 use crate::record::Record;
 use crate::scope::Scope;
-use crate::state::{Attempt, Durability, SlotClaim, Slots, Standing, Store, Summary};
+use crate::state::{Attempt, Durability, LastOutput, SlotClaim, Slots, Standing, Store, Summary};
 
 pub const SLOT_TAKEN: &str = "schedule.slot-taken";
 const CLAIMS_KEPT: usize = 16;
@@ -27,37 +28,42 @@ impl Claim {
     pub async fn take(scope: &Arc<Scope>) -> Result<Option<Self>> {
         let Some(slot) = scope.slot.filter(|_| !scope.dry_run) else { return Ok(None) };
         Store::with(scope, move |store, Scope { id, permit, env, .. }| {
-            let (skill, workflow, timeout) = (&permit.skill, Attempt::of(env), permit.limits.timeout.0);
-            store.update(Durability::Synced, &format!("Claim {slot} for {skill}"), |state| {
-                let (mut slots, now) = (state.view.get::<Slots>(skill)?, Timestamp::now());
-                let earlier = slots.claims.iter().find(|claim| claim.slot == slot);
-                if earlier.is_some_and(|claim| claim.run == *id) {
-                    return Ok(());
-                }
-                if let Some(why) = taken(&slots, slot, now, workflow.as_ref()) {
-                    return Err(Error::blocked(SLOT_TAKEN, format!("the slot {slot} of `{skill}` {why}"))
-                        .fix("nothing: each slot runs once. To run the skill anyway, leave out --slot"));
-                }
-                let tries = earlier.map_or(1, |claim| claim.tries.saturating_add(1));
-                let expires = now + timeout + timeout.min(LONGEST_GRACE);
-                slots.claims.retain(|claim| claim.slot != slot);
-                slots.claims.push(SlotClaim {
-                    slot,
-                    run: id.clone(),
-                    workflow: workflow.clone(),
-                    expires,
-                    tries,
-                    status: None,
-                });
-                slots.claims.sort_by_key(|claim| claim.slot);
-                slots.claims.drain(..slots.claims.len().saturating_sub(CLAIMS_KEPT));
-                state.put(skill, &slots);
-                Ok(())
-            })
+            hold(store, &permit.skill, id, slot, permit.limits.timeout.0, env)
         })
         .await?;
         Ok(Some(Self(())))
     }
+}
+
+/// Claims `slot` for the run `id` of a skill or a chain, which may take `timeout`.
+pub fn hold(store: &mut Store, skill: &str, id: &str, slot: Timestamp, timeout: Duration, env: &Env) -> Result<()> {
+    let workflow = Attempt::of(env);
+    store.update(Durability::Synced, &format!("Claim {slot} for {skill}"), |state| {
+        let (mut slots, now) = (state.view.get::<Slots>(skill)?, Timestamp::now());
+        let earlier = slots.claims.iter().find(|claim| claim.slot == slot);
+        if earlier.is_some_and(|claim| claim.run == id) {
+            return Ok(());
+        }
+        if let Some(why) = taken(&slots, slot, now, workflow.as_ref()) {
+            return Err(Error::blocked(SLOT_TAKEN, format!("the slot {slot} of `{skill}` {why}"))
+                .fix("nothing: each slot runs once. To run the skill anyway, leave out --slot"));
+        }
+        let tries = earlier.map_or(1, |claim| claim.tries.saturating_add(1));
+        let expires = now + timeout + timeout.min(LONGEST_GRACE);
+        slots.claims.retain(|claim| claim.slot != slot);
+        slots.claims.push(SlotClaim {
+            slot,
+            run: id.to_owned(),
+            workflow: workflow.clone(),
+            expires,
+            tries,
+            status: None,
+        });
+        slots.claims.sort_by_key(|claim| claim.slot);
+        slots.claims.drain(..slots.claims.len().saturating_sub(CLAIMS_KEPT));
+        state.put(skill, &slots);
+        Ok(())
+    })
 }
 
 /// Why `slot` is not to be had at `now`, by a run that is part of `asker`.
@@ -78,7 +84,12 @@ pub(super) fn taken(slots: &Slots, slot: Timestamp, now: Timestamp, asker: Optio
 }
 
 /// Whatever way the run ended: ends its claim, and keeps its summary in the state store. A fault is only a notice.
-pub async fn finish(scope: &Arc<Scope>, claim: Option<Claim>, record: &Record) -> Result<()> {
+pub async fn finish(
+    scope: &Arc<Scope>,
+    claim: Option<Claim>,
+    record: &Record,
+    output: Option<LastOutput>,
+) -> Result<()> {
     let rule = record.findings.first().map(|finding| finding.rule.clone());
     if scope.dry_run || rule.as_deref() == Some(SLOT_TAKEN) {
         return Ok(());
@@ -87,6 +98,7 @@ pub async fn finish(scope: &Arc<Scope>, claim: Option<Claim>, record: &Record) -
         run: scope.id.clone(),
         status: record.status,
         rule,
+        class: Some(scope.permit.data_class),
         started_at: record.started_at,
         finished_at: record.finished_at.unwrap_or(record.started_at),
         slot: scope.slot,
@@ -98,7 +110,9 @@ pub async fn finish(scope: &Arc<Scope>, claim: Option<Claim>, record: &Record) -
         refusals: record.tally.refusal_count,
     };
     let claimed = claim.is_some();
-    let kept = Store::with(scope, move |store, scope| keep(store, &scope.permit.skill, &summary, claimed)).await;
+    let kept =
+        Store::with(scope, move |store, scope| keep(store, &scope.permit.skill, &summary, output.as_ref(), claimed))
+            .await;
     kept.map_err(|mut error| {
         let (severity, loss) = match claimed {
             true => (Severity::Medium, "the run's claim stays open, so its slot may run again"),
@@ -111,11 +125,17 @@ pub async fn finish(scope: &Arc<Scope>, claim: Option<Claim>, record: &Record) -
     })
 }
 
-fn keep(store: &mut Store, skill: &str, summary: &Summary, claimed: bool) -> Result<()> {
+pub fn keep(
+    store: &mut Store,
+    skill: &str,
+    summary: &Summary,
+    output: Option<&LastOutput>,
+    claimed: bool,
+) -> Result<()> {
     let durability = if claimed { Durability::Synced } else { Durability::Cached };
     store.update(durability, &format!("Record a run of {skill}: {}", summary.status), |state| {
         let before = Standing::or_fresh(state.view.get(skill))?;
-        if before.last.is_some_and(|last| last.run == summary.run) {
+        if before.last.as_ref().is_some_and(|last| last.run == summary.run) {
             return Ok(());
         }
         if claimed {
@@ -124,11 +144,8 @@ fn keep(store: &mut Store, skill: &str, summary: &Summary, claimed: bool) -> Res
             own.for_each(|claim| claim.status = Some(summary.status));
             state.put(skill, &slots);
         }
-        let (failures, last_ok) = match summary.status {
-            Status::Ok => (0, Some(summary.finished_at)),
-            _ => (before.failures.saturating_add(1), before.last_ok),
-        };
-        state.put(skill, &Standing { last: Some(summary.clone()), failures, last_ok });
+        state.put(skill, &before.after(summary));
+        output.into_iter().for_each(|output| state.put(skill, output));
         state.log(skill, summary);
         Ok(())
     })

@@ -7,6 +7,7 @@ use jiff::tz::TimeZone;
 
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::finding::Span;
 use crate::skill::Skill;
 
 /// Aeon's words for a skill that something other than the clock starts.
@@ -25,14 +26,24 @@ impl Schedule {
     pub fn of(skill: &Skill, config: &Config) -> Result<Option<Self>> {
         let operators = config.entry(&skill.name).keys().schedule;
         let Some(text) = operators.as_ref().or(skill.keys.schedule.as_ref()) else { return Ok(None) };
+        Self::read(&skill.name, text, || match operators {
+            Some(_) => config.locate(&["skills", &skill.name, "schedule"]),
+            None => skill.locate("schedule"),
+        })
+    }
+
+    /// Absent for a chain that is not enabled.
+    pub fn of_chain(name: &str, config: &Config) -> Result<Option<Self>> {
+        let chain = config.chains.get(name).filter(|chain| chain.enabled.is_none_or(|flag| flag.0));
+        let text = chain.and_then(|chain| chain.schedule.as_deref()).unwrap_or_default();
+        Self::read(name, text, || config.locate(&["chains", name, "schedule"]))
+    }
+
+    fn read(owner: &str, text: &str, span: impl FnOnce() -> Option<Span>) -> Result<Option<Self>> {
         Self::parse(text).map_err(|problem| {
-            let span = match operators {
-                Some(_) => config.locate(&["skills", &skill.name, "schedule"]),
-                None => skill.locate("schedule"),
-            };
-            Error::invalid("schedule.invalid", format!("the schedule of `{}` is wrong: {problem}", skill.name))
-                .at(span)
-                .fix("write minute, hour, day, month and weekday, like \"0 8 * * MON-FRI\" or \"0 8 * * * Europe/Berlin\"")
+            Error::invalid("schedule.invalid", format!("the schedule of `{owner}` is wrong: {problem}")).at(span()).fix(
+                "write minute, hour, day, month and weekday, like \"0 8 * * MON-FRI\" or \"0 8 * * * Europe/Berlin\"",
+            )
         })
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Schedule;
 use super::claim::taken;
-use crate::config::{self, Config};
+use crate::config::{self, Chain, Config};
 use crate::env::Env;
 use crate::error::Result;
 use crate::finding::{Finding, Severity};
@@ -47,8 +47,10 @@ pub fn due(repository: &Path, env: &Env, now: Timestamp) -> Result<Due> {
         files.entry(find::folder_name(&file)).or_default().push(file);
     }
     let mut latest = Vec::new();
-    for (skill, files) in files {
-        match schedule_of(repository, &config, &skill, &files) {
+    let skills = files.iter().map(|(skill, files)| (skill.clone(), schedule_of(repository, &config, skill, files)));
+    let chains = config.chains.keys().map(|name| (Chain::label(repository, name), Schedule::of_chain(name, &config)));
+    for (skill, schedule) in skills.chain(chains) {
+        match schedule {
             Ok(schedule) => {
                 latest.extend(schedule.and_then(|schedule| Some(Owed { slot: schedule.latest(now)?, skill })))
             }

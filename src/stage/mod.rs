@@ -1,6 +1,7 @@
 //! The private copy of the repository that the sandbox sees.
 
 mod copy;
+mod extra;
 mod folder;
 mod list;
 pub mod objects;
@@ -36,7 +37,7 @@ pub struct Stage {
     pub withheld: BTreeSet<PathBuf>,
     /// Submodules and nested repositories, whose files are staged as plain ones.
     pub nested: Vec<PathBuf>,
-    /// What we put there: the links to helpers, and the places of what is shared.
+    /// What we put there: the links to helpers, the extras, and the places of what is shared.
     pub furniture: Vec<PathBuf>,
     temp: Temp,
 }
@@ -50,8 +51,8 @@ pub struct Mount {
 }
 
 impl Stage {
-    /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`.
-    pub fn create(scope: &Scope, skill_dir: &Path) -> Result<Self> {
+    /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`. `extras` are shown read-only.
+    pub fn create(scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
         let Scope { env, repository: host, .. } = scope;
         let writable = scope.permit.mode == Mode::Write;
         let lock = lock_file(scope)?;
@@ -71,7 +72,7 @@ impl Stage {
                 head.join().expect("asking git does not panic").map(|head| (copied, head))
             })?,
         };
-        let Copied { files, withheld, folders: nested } = copied;
+        let Copied { mut files, withheld, folders: nested } = copied;
         let withheld = withheld.into_iter().collect();
 
         let mut mounts = vec![Mount { source: root.clone(), target: layout::WORKSPACE.into(), writable }];
@@ -79,6 +80,12 @@ impl Stage {
         let shared = temp.path().join("shared");
         let mut furniture = share::copy(scope, files.iter().map(|(path, _)| &**path), &shared, &root)?;
         furniture.iter().for_each(|piece| show(shared.join(piece), Path::new(layout::WORKSPACE).join(piece)));
+        let extras = extra::place(&root, extras, &furniture).context("cannot stage the fellows' files")?;
+        files.retain(|(path, _)| !extras.contains(path));
+        for path in extras.iter().filter(|_| writable) {
+            show(root.join(path), Path::new(layout::WORKSPACE).join(path));
+        }
+        furniture.extend(extras);
         for name in layout::HELPERS.iter().filter(|name| root.join(name).symlink_metadata().is_err()) {
             let helper = Path::new(layout::BIN).join(name);
             std::os::unix::fs::symlink(helper, root.join(name)).context("cannot link a helper into the stage")?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{DAMAGED, Document};
-use crate::config::EffectKind;
+use crate::config::{DataClass, EffectKind};
 use crate::env::Env;
 use crate::error::{Result, Status};
 use crate::git::has_rule;
@@ -82,14 +82,36 @@ crate::display_as_serialized!(Fate);
 
 /// How a skill has been doing.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Standing {
     pub last: Option<Summary>,
     /// Runs in a row that did not end `ok`.
     pub failures: u32,
     pub last_ok: Option<Timestamp>,
+    pub last_failed: Option<Timestamp>,
+    /// The rule behind that failure.
+    pub last_rule: Option<String>,
+    pub runs: u32,
+    pub successes: u32,
 }
 
 impl Standing {
+    pub fn after(self, summary: &Summary) -> Self {
+        let (now, at) = (
+            Self { last: Some(summary.clone()), runs: self.runs.saturating_add(1), ..self },
+            Some(summary.finished_at),
+        );
+        match summary.status {
+            Status::Ok => Self { failures: 0, last_ok: at, successes: now.successes.saturating_add(1), ..now },
+            _ => Self {
+                failures: now.failures.saturating_add(1),
+                last_failed: at,
+                last_rule: summary.rule.clone(),
+                ..now
+            },
+        }
+    }
+
     /// It is written without waiting for the disk, so a crash can leave it torn, and then it starts afresh.
     pub fn or_fresh(read: Result<Self>) -> Result<Self> {
         read.or_else(|error| if has_rule(&error, DAMAGED) { Ok(Self::default()) } else { Err(error) })
@@ -102,6 +124,8 @@ pub struct Summary {
     pub status: Status,
     /// The rule behind a status other than `ok`. Its message could quote the run's data.
     pub rule: Option<String>,
+    /// No run of a lower class is shown this summary.
+    pub class: Option<DataClass>,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
     pub slot: Option<Timestamp>,
@@ -111,6 +135,30 @@ pub struct Summary {
     pub changes: usize,
     pub effects: usize,
     pub refusals: u64,
+}
+
+/// What a skill printed when it last ended well, redacted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct LastOutput {
+    /// Absent where there is no output.
+    pub class: Option<DataClass>,
+    pub text: String,
+}
+
+/// When the tries at a chain began that have not yet led to a good end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ChainTry {
+    pub first: Timestamp,
+    pub latest: Timestamp,
+    pub var_mark: String,
+}
+
+impl Document for LastOutput {
+    const FOLDER: &str = "outputs";
+}
+
+impl Document for ChainTry {
+    const FOLDER: &str = "chains";
 }
 
 impl Document for Slots {

@@ -1,6 +1,7 @@
 //! What must outlast a runner: claimed slots, effect intents and receipts, and run summaries. All of it blocks.
 //!
-//! The branch is as public as the repository, so it holds no text of a request, an output or a `var`.
+//! The branch is as public as the repository, so it holds no text of a request or a `var`, and an output only where
+//! the permit shares it.
 
 mod branch;
 mod documents;
@@ -23,7 +24,7 @@ use crate::scope::Scope;
 use branch::Branch;
 use folder::Folder;
 
-pub use documents::{Attempt, Fate, Intent, Intents, SlotClaim, Slots, Standing, Summary};
+pub use documents::{Attempt, ChainTry, Fate, Intent, Intents, LastOutput, SlotClaim, Slots, Standing, Summary};
 
 const VERSION: u32 = 1;
 
