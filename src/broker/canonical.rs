@@ -23,6 +23,7 @@ const REROUTING: [&str; 6] = ["proxy", "forwarded", "xforwarded", "xoriginal", "
 const OVERRIDES: [&str; 6] =
     ["httpmethod", "xhttpmethod", "httpmethodoverride", "xhttpmethodoverride", "methodoverride", "xmethodoverride"];
 
+#[derive(Clone)]
 pub struct Canonical {
     pub method: Method,
     pub url: Url,

@@ -32,6 +32,7 @@ pub fn variables(scope: &Scope) -> BTreeMap<String, String> {
     variables.extend(["no_proxy", "NO_PROXY"].map(|name| (name, inside.clone())));
     let set = permit.secrets.keys().filter(|name| scope.vault.get(name).is_some());
     variables.extend(set.map(|name| (&**name, format!("{{{name}}}"))));
+    variables.extend(super::github::clients::variables(scope));
     variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 

@@ -5,12 +5,13 @@ use std::io;
 use async_compression::tokio::bufread::{BrotliDecoder, DeflateDecoder, GzipDecoder, ZlibDecoder, ZstdDecoder};
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use hyper::Response;
 use hyper::header::{self, HeaderMap};
 use tokio::io::{AsyncBufReadExt, AsyncRead};
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::Body;
-use super::canonical::items;
+use super::canonical::{MAX_BODY, items};
+use super::{Body, Miss};
 use crate::finding::Finding;
 
 const KNOWN: [&str; 5] = ["gzip", "x-gzip", "deflate", "br", "zstd"];
@@ -76,4 +77,16 @@ pub async fn collect(mut body: Body, limit: usize) -> io::Result<Option<Bytes>> 
         }
     }
     Ok(None)
+}
+
+/// A reply that must be looked into before it is passed on.
+pub async fn whole(reply: Response<Body>) -> Result<Response<Bytes>, Miss> {
+    let (parts, body) = reply.into_parts();
+    let body = collect(body, MAX_BODY).await.ok().flatten();
+    let broken = || Miss::Failed(Finding::high("broker.no-reply", "the reply broke off, or is over 64 MiB"));
+    Ok(Response::from_parts(parts, body.ok_or_else(broken)?))
+}
+
+pub fn once(body: Bytes) -> Body {
+    stream::iter([Ok(body)]).boxed()
 }

@@ -14,7 +14,7 @@ use super::classify::{Class, classify};
 use super::gate::{Admission, Outcome};
 use super::inject::{Filled, Injector};
 use super::range::Wanted;
-use super::{Body, Broker, Caller, address, lacks, scrub};
+use super::{Body, Broker, Caller, address, coding, github, lacks, scrub};
 use crate::error::{Error, Status, causes};
 use crate::finding::Finding;
 use crate::http::{self, Reuse};
@@ -23,6 +23,9 @@ use crate::permit::Permit;
 /// How long a run that is ending waits for the answer to an effect.
 const LAST_WAIT: Duration = Duration::from_secs(10);
 
+/// For the body that says how a named effect went.
+const BODY_WAIT: Duration = Duration::from_mins(1);
+
 /// Why a request got no reply from its host.
 #[derive(Debug)]
 pub enum Miss {
@@ -30,6 +33,14 @@ pub enum Miss {
     /// A listed effect that is not sent: this is a dry run, or it has gone before.
     Withheld(Finding),
     Failed(Finding),
+}
+
+/// An effect whose protocol is known.
+pub struct Named {
+    /// What the record calls it.
+    pub title: String,
+    /// From the reply's status and body.
+    pub outcome: fn(u16, &[u8]) -> Outcome,
 }
 
 impl From<Finding> for Miss {
@@ -56,10 +67,28 @@ pub async fn exchange(broker: &Broker, request: Request<Bytes>, caller: Caller) 
 
     let explain = |finding| lacks::explain(finding, &request, &url, &injector);
     admit(&url, &scope.permit).map_err(explain)?;
+    if let Some(place) = github::Place::of(&url, &scope.permit.github) {
+        return github::exchange(broker, request, url, place, caller).await;
+    }
     let class = classify(&request.outgoing(&url), &scope.permit)
         .map_err(|finding| if url == request.url { finding } else { without_path(&finding, &request) })
         .map_err(explain)?;
-    let filled = injector.fill(&request, url.clone()).map_err(explain)?;
+    carry(broker, request, url, class, caller, None).await
+}
+
+/// The rest of the way, for a request that is admitted and classified.
+pub async fn carry(
+    broker: &Broker,
+    request: Canonical,
+    url: Url,
+    class: Class,
+    caller: Caller,
+    named: Option<Named>,
+) -> Result<Response<Body>, Miss> {
+    let scope = &broker.0.scope;
+    let injector = Injector { permit: &scope.permit, vault: &scope.vault, caller };
+    let filled =
+        injector.fill(&request, url.clone()).map_err(|finding| lacks::explain(finding, &request, &url, &injector))?;
     let addresses = match address::checked(broker, &filled.url).await {
         Err(Miss::Refused(finding)) => return Err(finding.into()),
         found => found,
@@ -71,14 +100,14 @@ pub async fn exchange(broker: &Broker, request: Request<Bytes>, caller: Caller) 
         }
         // A task of its own, so that the ticket is settled even if the caller goes away.
         Class::Effect(rules) => {
-            let task = tokio::spawn(effect(broker.clone(), request, rules, filled, addresses));
+            let task = tokio::spawn(effect(broker.clone(), request, rules, named, filled, addresses));
             task.await.map_err(|error| Miss::Failed(Finding::high("system.fault", error.to_string())))?
         }
     }
 }
 
 /// By name alone, before any lookup: a lookup is itself a message to whoever runs the name's server.
-fn admit(url: &Url, permit: &Permit) -> Result<(), Finding> {
+pub fn admit(url: &Url, permit: &Permit) -> Result<(), Finding> {
     let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
     if permit.may_reach(host, port) {
         return Ok(());
@@ -89,7 +118,7 @@ fn admit(url: &Url, permit: &Permit) -> Result<(), Finding> {
 }
 
 /// The classifier's words may quote the path, which is part of the secret.
-fn without_path(finding: &Finding, request: &Canonical) -> Finding {
+pub fn without_path(finding: &Finding, request: &Canonical) -> Finding {
     let (method, host) = (&request.method, http::authority(&request.url));
     Finding::high(&finding.rule, format!("{method} to a secret URL on {host} is not a read or a listed effect")).fix(
         format!(
@@ -102,6 +131,7 @@ async fn effect(
     broker: Broker,
     request: Canonical,
     rules: Vec<usize>,
+    named: Option<Named>,
     filled: Filled,
     addresses: Result<Vec<IpAddr>, Miss>,
 ) -> Result<Response<Body>, Miss> {
@@ -110,7 +140,9 @@ async fn effect(
     if *stopping.borrow() {
         return Err(ended());
     }
-    let ticket = match broker.0.gate.admit(&request.outgoing(&request.url), &rules).await? {
+    let outgoing = request.outgoing(&request.url);
+    let title = named.as_ref().map_or_else(|| outgoing.route(), |named| named.title.clone());
+    let ticket = match broker.0.gate.admit(title, &outgoing, &rules).await? {
         Admission::Send(ticket) => ticket,
         Admission::Withhold(finding) => return Err(Miss::Withheld(finding)),
     };
@@ -134,9 +166,16 @@ async fn effect(
         },
         () = too_late => (Outcome::Unknown, Err(ended())),
     };
+    let scrubbed = async { scrub::reply(&broker.0.scope, reply?, &request, wanted, audit).await };
+    if let (Some(named), Outcome::Answered(200)) = (named, outcome) {
+        let whole = tokio::time::timeout(BODY_WAIT, async { coding::whole(scrubbed.await?).await }).await;
+        let whole = whole.unwrap_or_else(|_| Err(Miss::Failed(Finding::high("broker.no-reply", "the reply stalled"))));
+        ticket.settle(whole.as_ref().map_or(Outcome::Unknown, |whole| (named.outcome)(200, whole.body()))).await;
+        return Ok(whole?.map(coding::once));
+    }
     ticket.settle(outcome).await;
     tokio::select! {
-        reply = scrub::reply(&broker.0.scope, reply?, &request, wanted, audit) => reply,
+        reply = scrubbed => reply,
         _ = stopping.wait_for(|stopping| *stopping) => Err(ended()),
     }
 }

@@ -7,7 +7,12 @@ use crate::finding::Finding;
 
 pub trait Gate: Send + Sync {
     /// `rules` are indexes into the permit's `effects`. Ask last, when nothing else can refuse the request.
-    fn admit<'a>(&'a self, request: &'a Outgoing<'a>, rules: &'a [usize]) -> BoxFuture<'a, Result<Admission, Finding>>;
+    fn admit<'a>(
+        &'a self,
+        title: String,
+        request: &'a Outgoing<'a>,
+        rules: &'a [usize],
+    ) -> BoxFuture<'a, Result<Admission, Finding>>;
 }
 
 pub enum Admission {
@@ -27,6 +32,8 @@ pub enum Outcome {
     /// No byte of it left: no address, no connection, or no handshake.
     NotSent,
     Answered(u16),
+    /// The status says that it went well, and the body that nothing was done.
+    Declined(u16),
     /// It may have arrived, and no status came back.
     Unknown,
 }

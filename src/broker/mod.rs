@@ -11,6 +11,7 @@ mod coding;
 mod courier;
 mod exchange;
 pub mod gate;
+mod github;
 mod inject;
 mod lacks;
 mod pace;
@@ -30,6 +31,7 @@ use tokio::sync::watch;
 use crate::error::{Context, Result};
 use crate::event::Event;
 use crate::scope::Scope;
+use crate::stage::Stage;
 
 pub use courier::Courier;
 pub use exchange::Miss;
@@ -47,6 +49,7 @@ struct Shared {
     authority: authority::Authority,
     lookups: address::Lookups,
     calls: calls::Calls,
+    github: github::GitHub,
     /// Turns true at `stop`. All work that is under way holds a receiver.
     stopping: watch::Sender<bool>,
 }
@@ -62,8 +65,13 @@ pub enum Caller {
 impl Broker {
     pub fn new(scope: Arc<Scope>, gate: Arc<dyn gate::Gate>) -> Result<Self> {
         let authority = authority::Authority::new()?;
-        let (lookups, calls, stopping) = Default::default();
-        Ok(Self(Arc::new(Shared { scope, gate, authority, lookups, calls, stopping })))
+        let (lookups, calls, github, stopping) = Default::default();
+        Ok(Self(Arc::new(Shared { scope, gate, authority, lookups, calls, github, stopping })))
+    }
+
+    /// Lets the skill push from `stage`, if it has a GitHub token. Call it before the sandbox starts.
+    pub fn attach(&self, stage: &Arc<Stage>) -> Result<()> {
+        self.0.github.pushes.attach(&self.0.scope, stage)
     }
 
     /// The run's certificate authority, in PEM.
@@ -78,7 +86,7 @@ impl Broker {
 
     /// The files that those variables name, by their path inside.
     pub fn guest_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
-        clients::files()
+        clients::files().chain(github::clients::git_config(&self.0.scope))
     }
 
     /// Serves in the background until `stop`.

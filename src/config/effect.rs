@@ -8,7 +8,7 @@ use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::pattern::HostRoute;
-use crate::skill::{Flag, List};
+use crate::skill::List;
 
 crate::words! {
     EffectKind, "kind of effect" {
@@ -73,7 +73,7 @@ pub struct McpTool {
 }
 
 /// `OWNER/NAME` in lower case, as GitHub ignores case. In `repos`, the name may be `*`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Repo {
     pub owner: String,
     pub name: String,
@@ -86,6 +86,20 @@ impl EffectRule {
 
     pub fn github(&self) -> Option<&GitHubRule> {
         if let EffectTarget::GitHub(rule) = &self.target { Some(rule) } else { None }
+    }
+
+    /// The entry as it is typed, with another `max-per-run`.
+    pub fn with_count(&self, count: usize) -> String {
+        let keys = match &self.target {
+            EffectTarget::Request(request) => format!("request: \"{request}\", kind: {}", self.kind),
+            EffectTarget::Mcp(tool) => format!("mcp: {tool}, kind: {}", self.kind),
+            EffectTarget::GitHub(GitHubRule { action, repos, only_trigger }) => match &repos[..] {
+                [] if *only_trigger => format!("github: {action}, only-trigger: true"),
+                [] => format!("github: {action}"),
+                repos => format!("github: {action}, repos: [{}]", crate::text::commas(repos)),
+            },
+        };
+        format!("{{ {keys}, max-per-run: {count} }}")
     }
 
     pub fn mcp(&self) -> Option<&McpTool> {
@@ -114,16 +128,12 @@ struct Written {
     #[serde(default, deserialize_with = "crate::skill::set_even_if_empty", serialize_with = "plain_list")]
     #[serde(skip_serializing_if = "Option::is_none")]
     repos: Option<List<Repo>>,
-    #[serde(serialize_with = "plain_flag", skip_serializing_if = "Option::is_none")]
-    only_trigger: Option<Flag>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only_trigger: Option<bool>,
 }
 
 fn plain_list<S: serde::Serializer>(repos: &Option<List<Repo>>, to: S) -> Result<S::Ok, S::Error> {
     repos.as_ref().map(|repos| &repos.0).serialize(to)
-}
-
-fn plain_flag<S: serde::Serializer>(flag: &Option<Flag>, to: S) -> Result<S::Ok, S::Error> {
-    flag.as_ref().map(|flag| flag.0).serialize(to)
 }
 
 impl Written {
@@ -137,7 +147,7 @@ impl Written {
             (Some(request), None, None) => (EffectTarget::Request(request), stated()?),
             (None, None, Some(tool)) => (EffectTarget::Mcp(tool), stated()?),
             (None, Some(action), None) => {
-                let only_trigger = only_trigger.is_some_and(|flag| flag.0);
+                let only_trigger = only_trigger == Some(true);
                 if kind.is_some_and(|kind| kind != action.kind()) {
                     return Err(format!(
                         "`github: {action}` is always of the kind {}: leave out `kind`",
@@ -168,7 +178,7 @@ impl From<EffectRule> for Written {
             EffectTarget::GitHub(GitHubRule { action, repos, only_trigger }) => Self {
                 github: Some(action),
                 repos: (!repos.is_empty()).then_some(List(repos)),
-                only_trigger: only_trigger.then_some(Flag(true)),
+                only_trigger: only_trigger.then_some(true),
                 ..common
             },
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::git;
-use crate::github::{Api, Job, Repeat};
+use crate::github::{Api, Job, Repeat, name_in};
 use crate::scope::Scope;
 
 const FAILED: &str = "deliver.pull-request";
@@ -58,35 +58,5 @@ impl Forge {
         };
         let address = opened["html_url"].as_str().map(str::to_owned);
         address.ok_or_else(|| Error::failed(FAILED, format!("GitHub's reply names no pull request for {head}")))
-    }
-}
-
-/// `OWNER/REPO`, from a URL or from `git@HOST:OWNER/REPO.git`.
-fn name_in(origin: &str, is_github: impl Fn(&str) -> bool) -> Option<String> {
-    let url =
-        if origin.contains("://") { origin.to_owned() } else { format!("ssh://{}", origin.replacen(':', "/", 1)) };
-    let url = url::Url::parse(&url).ok().filter(|url| url.host_str().is_some_and(is_github))?;
-    let name = url.path().trim_matches('/');
-    Some(name.strip_suffix(".git").unwrap_or(name).to_owned()).filter(|name| name.split('/').count() == 2)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::name_in;
-
-    #[test]
-    fn the_repository_is_read_from_each_form_of_a_github_address_and_from_no_other() {
-        let name = |origin| name_in(origin, |host| host == "github.com");
-        for origin in [
-            "https://github.com/o/r",
-            "https://u:p@github.com/o/r.git/",
-            "git@github.com:o/r.git",
-            "ssh://git@github.com:22/o/r",
-        ] {
-            assert_eq!(name(origin).as_deref(), Some("o/r"), "{origin}");
-        }
-        for origin in ["https://gitlab.com/o/r", "/srv/o/r.git", "../o/r", "https://github.com/o"] {
-            assert_eq!(name(origin), None, "{origin}");
-        }
     }
 }

@@ -10,10 +10,15 @@ use crate::finding::Finding;
 use crate::state::Fate;
 
 impl Gate for Ledger {
-    fn admit<'a>(&'a self, request: &'a Outgoing<'a>, rules: &'a [usize]) -> BoxFuture<'a, Result<Admission, Finding>> {
+    fn admit<'a>(
+        &'a self,
+        title: String,
+        request: &'a Outgoing<'a>,
+        rules: &'a [usize],
+    ) -> BoxFuture<'a, Result<Admission, Finding>> {
         // Headers are left out: a fresh idempotency key or date does not make another request of it.
         let detail = request.url.query().unwrap_or_default();
-        let act = Act { title: request.route(), rules, detail, content: request.body };
+        let act = Act { title, rules, detail, content: request.body };
         Box::pin(async move {
             Ok(match self.ask(act).await? {
                 Decision::Go(pass) => Admission::Send(Box::new(pass)),
@@ -29,7 +34,9 @@ impl Ticket for Pass {
             Outcome::NotSent => (Fate::NotSent, None),
             Outcome::Unknown => (Fate::Unknown, None),
             Outcome::Answered(status @ (200..=299 | 303)) => (Fate::Sent, Some(status)),
-            Outcome::Answered(status @ (307 | 308 | 400..=498)) => (Fate::Failed, Some(status)),
+            Outcome::Answered(status @ (307 | 308 | 400..=498)) | Outcome::Declined(status) => {
+                (Fate::Failed, Some(status))
+            }
             // A server can act and then fail, or redirect; and 499 is a proxy's word for giving up.
             Outcome::Answered(status) => (Fate::Unknown, Some(status)),
         };

@@ -30,7 +30,7 @@ impl Tally {
     /// The tally once a request has used the entries `wanted`, in that order: all of them, or none.
     pub fn after(&self, listed: &[EffectRule], wanted: &[usize]) -> Result<Self, Finding> {
         let mut next = self.clone();
-        for &index in wanted {
+        for (at, &index) in wanted.iter().enumerate() {
             let EffectRule { target, kind, max_per_run } = &listed[index];
             if index < next.floor {
                 let last = &listed[next.floor].target;
@@ -41,8 +41,10 @@ impl Tally {
             let used = next.used.entry(index).or_default();
             if *used >= *max_per_run {
                 let message = format!("{target} is over its `max-per-run` of {max_per_run}");
+                let needed = *used as usize + wanted[at..].iter().filter(|other| **other == index).count();
+                let line = listed[index].with_count(needed);
                 return Err(Finding::high("effect.max-per-run", message)
-                    .fix("the operator may raise it in skillgate.yml")
+                    .fix(format!("the operator may raise it in skillgate.yml: `effects: [{line}]`"))
                     .lacking(Lack::OneMore { effect: index }));
             }
             *used += 1;

@@ -16,6 +16,7 @@ use super::{line, output};
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::pattern::{HostFacts, HostPattern};
+use crate::secret::Secret;
 
 /// `origin` under a name that only the environment defines: its URL stays out of argv, and no tracking ref moves.
 const NAME: &str = "skillgate-origin";
@@ -40,16 +41,38 @@ pub struct Remote {
 
 impl Remote {
     pub fn origin(env: &Env, repository: &Path, hosts: &BTreeMap<HostPattern, HostFacts>) -> Result<Self> {
-        let mut address =
-            line(&mut super::command(env, repository, ["remote", "get-url", "origin"])).map_err(|error| {
-                let cause = error.findings.first().map_or("", |finding| &finding.message);
-                Error::blocked("git.no-origin", format!("cannot find the repository's `origin` ({cause})"))
-                    .fix("run in a clone, as actions/checkout makes, or `git remote add origin URL`")
-            })?;
+        let address = line(&mut super::command(env, repository, ["remote", "get-url", "origin"])).map_err(|error| {
+            let cause = error.findings.first().map_or("", |finding| &finding.message);
+            Error::blocked("git.no-origin", format!("cannot find the repository's `origin` ({cause})"))
+                .fix("run in a clone, as actions/checkout makes, or `git remote add origin URL`")
+        })?;
+        let token = Url::parse(&address).ok().and_then(|url| job_token(env, &url));
+        Ok(Self::new(env, repository, address, token, hosts))
+    }
+
+    /// Another remote, reached from the bare repository `git_dir`, with no credential but `token`.
+    pub fn at(
+        env: &Env,
+        git_dir: &Path,
+        url: Url,
+        token: Option<&Secret>,
+        hosts: &BTreeMap<HostPattern, HostFacts>,
+    ) -> Self {
+        let mut remote = Self::new(env, git_dir, url.into(), token.map(Secret::expose), hosts);
+        remote.settings.push(("credential.helper".to_owned(), String::new()));
+        Self { git_dir: Some(git_dir.to_owned()), ..remote }
+    }
+
+    fn new(
+        env: &Env,
+        repository: &Path,
+        mut address: String,
+        token: Option<&str>,
+        hosts: &BTreeMap<HostPattern, HostFacts>,
+    ) -> Self {
         let (mut settings, mut credentials) = (Vec::new(), Vec::new());
         if let Some(mut url) = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https")) {
             credentials.extend(url.password().map(str::to_owned));
-            let token = job_token(env, &url);
             let host = url.host_str().unwrap_or_default().to_owned();
             if let Some(target) = HostFacts::about(&host, hosts).connect_to {
                 // curl's override changes the address alone, so the port goes into the URL.
@@ -72,7 +95,7 @@ impl Remote {
             }
         }
         settings.push((format!("remote.{NAME}.url"), address));
-        Ok(Self { env: env.clone(), repository: repository.to_owned(), git_dir: None, settings, credentials })
+        Self { env: env.clone(), repository: repository.to_owned(), git_dir: None, settings, credentials }
     }
 
     /// The same remote, reached from a new bare repository in `git_dir`, so that the checkout is left as it is.
@@ -110,6 +133,13 @@ impl Remote {
     pub fn fetch_commit(&self, commit: &str) -> Result<()> {
         self.exchange(&[FETCH, &["--depth=1", "--", NAME, commit]].concat())?
             .map_err(|words| failure(format!("cannot fetch {commit} from origin"), &words))
+    }
+
+    /// Makes the branches of a repository of our own the same as the remote's, each with its last `depth` commits.
+    pub fn fetch_branches(&self, depth: u32) -> Result<()> {
+        let (depth, refspec) = (format!("--depth={depth}"), "+refs/heads/*:refs/heads/*");
+        self.exchange(&[FETCH, &["--prune", &depth, NAME, refspec]].concat())?
+            .map_err(|words| failure("cannot fetch the branches".to_owned(), &words))
     }
 
     fn fetch_with(&self, branch: &str, options: &[&str]) -> Result<Option<String>> {

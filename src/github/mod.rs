@@ -3,6 +3,8 @@
 pub mod api;
 pub mod fork;
 mod job;
+mod site;
 
 pub use api::{Api, Fault, Repeat};
 pub use job::Job;
+pub use site::{name_in, site};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{MemoryRules, NotifyRules, PathRules, Permit, Tool, secrets};
+use super::{MemoryRules, NotifyRules, PathRules, Permit, Site, Tool, secrets};
 use crate::config::{Config, DataClass, Limits, ModelName, SkillEntry};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
@@ -39,14 +39,26 @@ pub struct Decision {
     pub findings: Vec<Finding>,
 }
 
+/// For a reader, where no run is at hand: on github.com, and in no repository.
 pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choices: &Choices) -> Result<Decision> {
+    decide_at(Site::default(), skill, config, instructions, choices)
+}
+
+pub fn decide_at(
+    github: Site,
+    skill: &Skill,
+    config: &Config,
+    instructions: &Instructions,
+    choices: &Choices,
+) -> Result<Decision> {
     let entry = config.entry(&skill.name);
     let keys = config.keys_for(skill);
     let mode = keys.mode.unwrap_or_default();
     let data_class = config.class_of(&skill.name);
     let mut findings = Vec::new();
 
-    let secrets = secrets::sort(skill, config, keys.requires.unwrap_or_default().0, &entry.env.0, &mut findings)?;
+    let secrets =
+        secrets::sort(skill, config, &github, keys.requires.unwrap_or_default().0, &entry.env.0, &mut findings)?;
     let mut egress = own_egress(skill, config, keys.egress.unwrap_or_default(), data_class, &mut findings)?;
     egress.extend(secrets.values().flat_map(|secret| &secret.binding).flat_map(|binding| binding.hosts.clone()));
     egress.sort();
@@ -74,11 +86,17 @@ pub fn decide(skill: &Skill, config: &Config, instructions: &Instructions, choic
         effects: entry.effects,
         notify: NotifyRules::decide(config, &skill.name),
         memory: MemoryRules::decide(config, skill, mode, &mut paths),
+        github,
         paths,
         deliver: entry.deliver,
         attest: keys.attest.is_some_and(|flag| flag.0),
         limits: entry.limits.over(config.limits.over(Limits::default())),
     };
+    if permit.effects.iter().any(|effect| effect.github().is_some()) && permit.github_tokens().is_empty() {
+        let finding = Finding::new(Severity::Medium, "github.no-token", "`github` effects need a GitHub token");
+        let at = config.locate(&["skills", &skill.name, "effects"]);
+        findings.push(finding.fix("add GITHUB_TOKEN to the skill's `requires`").at(at));
+    }
     Ok(Decision { permit, findings })
 }
 

@@ -5,6 +5,7 @@ mod memory;
 mod notify;
 mod paths;
 mod secrets;
+mod site;
 mod words;
 
 use std::collections::BTreeMap;
@@ -16,10 +17,11 @@ use crate::pattern::{HostFacts, HostPattern};
 use crate::secret::{Binding, VariableName};
 use crate::skill::{Engine, Mode};
 
-pub use decide::{Choices, Decision, decide};
+pub use decide::{Choices, Decision, decide, decide_at};
 pub use memory::{Log, MemoryRules, OUTPUTS_FOLDER, STATUS_FILE};
 pub use notify::NotifyRules;
 pub use paths::PathRules;
+pub use site::Site;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {
@@ -40,6 +42,8 @@ pub struct Permit {
     pub effects: Vec<EffectRule>,
     pub notify: NotifyRules,
     pub memory: MemoryRules,
+    #[serde(default)]
+    pub github: Site,
     pub paths: PathRules,
     pub deliver: Delivery,
     pub attest: bool,

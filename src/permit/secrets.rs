@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::PermittedSecret;
+use super::{PermittedSecret, Site};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
@@ -34,6 +34,7 @@ const RESERVED: &[&str] = &[
 pub fn sort(
     skill: &Skill,
     config: &Config,
+    github: &Site,
     requires: Vec<Requirement>,
     settings: &[VariableName],
     findings: &mut Vec<Finding>,
@@ -66,7 +67,8 @@ pub fn sort(
     }
     let mut secrets = BTreeMap::new();
     for Requirement { name, optional } in requires.into_iter().filter(|wanted| !settings.contains(&wanted.name)) {
-        let binding = config.secrets.get(&name).or_else(|| catalog::binding(&name)).cloned();
+        let binding =
+            config.secrets.get(&name).cloned().or_else(|| Some(github.rebind(&name, catalog::binding(&name)?)));
         if binding.is_none() && !secrets.contains_key(&name) {
             let message = format!("nothing says where {name} may be sent, so it cannot be used");
             let fix = "give it `hosts` and `inject` under `secrets` in skillgate.yml, or list a setting under the skill's `env`";

@@ -9,8 +9,8 @@ use crate::env::Env;
 use crate::error::{Error, Result, Status};
 use crate::event::{Event, Events};
 use crate::finding::{Finding, Severity};
-use crate::github::Job;
 use crate::github::fork::Base;
+use crate::github::{self, Job};
 use crate::http::Http;
 use crate::lock;
 use crate::permit::{self, Decision};
@@ -54,7 +54,13 @@ impl Plan {
         base.iter().try_for_each(|base| base.require_inside(&file))?;
         let skill = Skill::load(policy, &file)?;
         let instructions = Instructions::load(policy)?;
-        let Decision { permit, findings } = permit::decide(&skill, &config, &instructions, &request.choices)?;
+        let decide = |site| permit::decide_at(site, &skill, &config, &instructions, &request.choices);
+        let mut decision = decide(github::site(env, repository, false))?;
+        // Asking git takes a process, which most runs can do without.
+        if decision.permit.github.repository.is_none() && decision.permit.may_reach_github() {
+            decision = decide(github::site(env, repository, true))?;
+        }
+        let Decision { permit, findings } = decision;
 
         let made_from = lock::Run {
             repository: policy,

@@ -64,6 +64,7 @@ impl Workspace {
         let stage = Arc::new(stage.await.context("staging stopped")??);
         let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
         let broker = Broker::new(scope.clone(), ledger.clone())?;
+        broker.attach(&stage)?;
         let event = trigger_event(plan)?;
         let has_event = event.is_some();
         let setup = Setup {

@@ -5,6 +5,7 @@ mod extra;
 mod folder;
 mod list;
 pub mod objects;
+mod origin;
 mod repository;
 mod share;
 mod temp;

@@ -17,6 +17,7 @@ mod check;
 mod deliver;
 mod effects;
 mod fleet;
+mod github;
 mod init;
 mod inventory;
 mod lock;

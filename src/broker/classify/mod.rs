@@ -97,6 +97,11 @@ pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Findin
         .lacking(Lack::Egress { host: crate::http::authority(request.url).to_owned() }))
 }
 
+/// Whether `body` is JSON with GraphQL in it that no server could read in another way than we do.
+pub fn is_readable_graphql(body: &[u8]) -> bool {
+    graphql::in_json(body).is_some()
+}
+
 /// An irreversible entry wins, so that no wider one lets its request out more freely; then the narrowest.
 fn precedence(request: &Outgoing<'_>, kind: EffectKind, route: &Route) -> impl Ord + use<> {
     let stars = route.path.matches('*').count();

@@ -1,5 +1,6 @@
 //! What the tests share: a scratch repository, loopback servers, and a scripted model.
 
+pub mod github;
 pub mod model;
 mod project;
 mod server;

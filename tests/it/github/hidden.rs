@@ -1,0 +1,49 @@
+use super::*;
+
+const KEYS: &str = "mode: write\nrequires: [GITHUB_TOKEN]\negress: [github]";
+
+#[test]
+fn a_read_that_could_show_a_hidden_file_is_refused_only_where_some_are_hidden() {
+    let (hiding, open) = (World { keys: KEYS, ..World::hiding() }, World { keys: KEYS, ..World::new() });
+    for bash in [
+        "git fetch origin",
+        "git clone https://github.com/acme/app /tmp/app",
+        "api GET repos/acme/app/contents/customers/list.txt",
+        "api GET repos/fork/app/git/trees/main",
+        "api GET repositories/1/tarball",
+        "secretcurl -sS -H 'Authorization: token %7BGITHUB_TOKEN%7D' https://api.github.com/repos/fork/copy/readme",
+        "secretcurl -sS https://codeload.github.com/someone/app/zip/main",
+        "api GET repos/acme/app/pulls/100/files",
+        "api GET repos/acme/app/commits/main",
+        "api GET 'search/code?q=name'",
+        "secretcurl -sS -H 'Authorization: token {GITHUB_TOKEN}' -H 'Accept: application/vnd.github.diff' https://api.github.com/repos/acme/app/pulls/100",
+        "secretcurl -sS https://raw.githubusercontent.com/Acme/app/refs/heads/main/Customers%2Flist.txt",
+        "secretcurl -sS https://codeload.github.com/acme/app/tar.gz/main",
+        "gql '{ node(id: \"x\") { ... on Blob { text } } }'",
+    ] {
+        hiding.refuses("", bash, "github.hidden-path");
+        open.allows("", bash, &[]);
+    }
+}
+
+#[test]
+fn issues_other_repositories_and_visible_files_can_still_be_read() {
+    let bash = "api GET repos/acme/app/issues; api GET 'repositories/1/pulls?page=2'; api GET repos/acme/app/pulls/100
+        secretcurl -sS https://raw.githubusercontent.com/acme/app/main/a.txt; git clone -q https://github.com/acme/other /tmp/o";
+    World { keys: KEYS, ..World::hiding() }.allows("", bash, &[]).says("a file's content");
+}
+
+#[test]
+fn a_repository_that_cannot_be_told_from_this_one_is_not_read() {
+    let world = World::hiding();
+    world.refuses("", "api GET repos/acme/missing/contents/x", "github.unknown-target");
+    world.project.git(&["remote", "remove", "origin"]);
+    world.refuses("", "api GET repos/acme/other/contents/x", "github.hidden-path");
+}
+
+#[test]
+fn a_committed_env_file_is_not_read_by_its_name() {
+    let world = World::new();
+    world.refuses("", "api GET repos/acme/app/contents/deploy/.env", "github.hidden-path");
+    world.allows("", "api GET repos/acme/app/contents/deploy/.env.example", &[]);
+}
