@@ -89,6 +89,10 @@ impl Notifier {
             return skipped(format!("{}. Go on, and put what matters in your output", finding.message));
         }
         let spans = spans::of_message(&message);
+        if let Some(name) = self.scope.redactor.find(render::plain(&spans).as_bytes()) {
+            let message = format!("the message is not sent: without its markup it holds the value of {name}");
+            return Err(Finding::high("notify.secret", message).fix("leave the secret out"));
+        }
         let bodies: Vec<_> = targets.iter().map(|target| target.bodies(&spans, &message.title)).collect();
         if bodies.iter().any(|parts| parts.len() > MAX_PARTS) {
             return Err(too_large(format!("it would take over {MAX_PARTS} parts")));

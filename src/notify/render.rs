@@ -23,7 +23,7 @@ fn length(text: &str) -> usize {
     text.encode_utf16().count()
 }
 
-fn plain(spans: &[Span]) -> String {
+pub fn plain(spans: &[Span]) -> String {
     spans.iter().map(|span| span.text.as_str()).collect()
 }
 
