@@ -6,7 +6,7 @@ pub mod files;
 mod integration;
 mod state;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -106,10 +106,9 @@ impl Lock {
         lock.workflow = state.workflow()?;
         let mut left_out = Vec::new();
         for file in find::all(repository)?.into_iter().chain(more) {
-            let key = key(repository, &file);
-            if !lock.skills.contains_key(&key) {
+            if let Entry::Vacant(entry) = lock.skills.entry(key(repository, &file)) {
                 match Skill::load(repository, &file).and_then(|skill| state.skill(&skill)) {
-                    Ok(skill) => drop(lock.skills.insert(key, skill)),
+                    Ok(skill) => _ = entry.insert(skill),
                     Err(error) => left_out.push(error),
                 }
             }
