@@ -46,6 +46,7 @@ mod record;
 mod schedule;
 mod tools;
 
+mod history;
 mod init;
 mod lock;
 mod scan;
@@ -53,6 +54,7 @@ mod scan;
 mod run;
 
 mod action;
+mod dashboard;
 
 mod cli;
 

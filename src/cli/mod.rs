@@ -5,6 +5,7 @@ mod analyze;
 mod attestation;
 mod check;
 mod console;
+mod dashboard;
 mod doctor;
 mod due;
 mod effects;
@@ -16,6 +17,7 @@ mod mcp;
 mod new;
 mod progress;
 mod run;
+mod runs;
 mod scan;
 
 use std::path::PathBuf;
@@ -75,6 +77,10 @@ enum Command {
     /// Work with MCP servers
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// List past runs, from this machine and from the state branch
+    Runs(runs::Arguments),
+    /// Serve the skills, the runs and the scan to a browser
+    Dashboard(dashboard::Arguments),
     /// Work with signed outputs
     #[command(subcommand)]
     Attestation(attestation::Command),
@@ -122,6 +128,8 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Security(command) => scan::main(&command, invocation),
         Command::Lock(arguments) => lock::main(&arguments, invocation),
         Command::Mcp(command) => mcp::main(command, invocation),
+        Command::Runs(arguments) => runs::main(arguments, invocation),
+        Command::Dashboard(arguments) => dashboard::main(&arguments, invocation),
         Command::Doctor => doctor::main(invocation),
     }
 }

@@ -29,7 +29,7 @@ pub use append::append;
 use branch::Branch;
 use pull_request::Forge;
 
-const PATCH_FILE: &str = "change.patch";
+pub const PATCH_FILE: &str = "change.patch";
 const MAX_PREVIEW: usize = 256 << 10;
 
 /// Before staging: completes a delivery that a killed run left half done, and finds out whether this run's delivery

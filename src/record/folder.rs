@@ -20,6 +20,8 @@ pub struct Recorder {
     record: Record,
     views: Arc<Mutex<Views>>,
     lost: Arc<tokio::sync::Notify>,
+    /// The folder, locked: that tells a run which is under way from one that was killed.
+    _alive: File,
 }
 
 struct Views {
@@ -33,10 +35,11 @@ impl Recorder {
     /// Writes the start record, and from then on logs each event.
     pub fn start(scope: Arc<Scope>, record: Record) -> Result<Self> {
         let folder = private_folder(&scope.repository, &format!("runs/{}", scope.id))?;
+        let _alive = File::open(&folder).and_then(|file| file.lock().map(|()| file)).context("cannot lock the run")?;
         let log = File::options().append(true).create_new(true).mode(0o600).open(folder.join(AUDIT_FILE));
         let audit = Some(AuditLog::new(log.context("cannot start the audit log")?));
         let views = Arc::new(Mutex::new(Views { audit, tally: Tally::default(), fault: None }));
-        let mut recorder = Self { scope, folder, record, views: views.clone(), lost: Arc::default() };
+        let mut recorder = Self { scope, folder, record, views: views.clone(), lost: Arc::default(), _alive };
         recorder.save()?;
         let lost = recorder.lost.clone();
         recorder.scope.events.subscribe(move |stamped| {

@@ -72,6 +72,7 @@ pub enum Interface {
     Cli,
     Exec,
     Action,
+    Dashboard,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

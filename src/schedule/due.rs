@@ -109,11 +109,16 @@ fn passed_over(owed: &Owed, standing: &Standing, catch_up: config::Duration, now
         let fix = format!("`skillgate run {skill}` runs it now; `catch-up` in skillgate.yml widens the window");
         return Some(Finding::new(Severity::Low, "schedule.stale-slot", message).fix(fix));
     }
-    let doublings = standing.failures.checked_sub(FAILURES_FORGIVEN + 1)?;
-    let pause = (FIRST_PAUSE * (1 << doublings.min(8))).min(LONGEST_PAUSE);
-    // From the slot, so that the longest pause does not cost a daily skill every second day.
-    let until = standing.last.as_ref().map(|last| last.slot.unwrap_or(last.started_at))?.checked_add(pause).ok()?;
+    let until = rests_until(standing)?;
     let message = format!("`{skill}` has failed {} times in a row, and rests until {until:.0}", standing.failures);
     let fix = "it is tried again after that, and any run that ends ok clears the count";
     (now < until).then(|| Finding::new(Severity::Medium, "schedule.backing-off", message).fix(fix))
+}
+
+/// When the pause ends, for a skill that has failed often enough to have one.
+pub fn rests_until(standing: &Standing) -> Option<Timestamp> {
+    let doublings = standing.failures.checked_sub(FAILURES_FORGIVEN + 1)?;
+    let pause = (FIRST_PAUSE * (1 << doublings.min(8))).min(LONGEST_PAUSE);
+    // From the slot, so that the longest pause does not cost a daily skill every second day.
+    standing.last.as_ref().map(|last| last.slot.unwrap_or(last.started_at))?.checked_add(pause).ok()
 }

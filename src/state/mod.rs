@@ -140,6 +140,18 @@ impl Store {
 pub struct View<'a>(&'a dyn Files);
 
 impl View<'_> {
+    /// Each line of the history: a skill's name and a run's summary. One that is damaged does not spoil the others.
+    pub fn logged(&self) -> Result<Vec<Result<(String, Summary)>>> {
+        let paths = self.0.list("runs")?;
+        let mut logged = Vec::new();
+        for (file, path) in self.0.read(&paths)?.iter().zip(&paths) {
+            let lines = file.as_deref().unwrap_or_default().split(|byte| *byte == b'\n');
+            let decoded = lines.filter(|line| !line.trim_ascii().is_empty()).map(|line| decode(path, line));
+            logged.extend(decoded.map(|stored| stored.map(|stored| (stored.skill, stored.content))));
+        }
+        Ok(logged)
+    }
+
     pub fn get<D: Document>(&self, skill: &str) -> Result<D> {
         self.each(&[skill])?.pop().expect("one for each skill")
     }
@@ -191,7 +203,7 @@ fn encode(skill: &str, content: impl Serialize) -> Vec<u8> {
     line
 }
 
-fn decode<D: Document>(path: &str, file: &[u8]) -> Result<Stored<D>> {
+fn decode<D: DeserializeOwned>(path: &str, file: &[u8]) -> Result<Stored<D>> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,

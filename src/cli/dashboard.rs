@@ -1,0 +1,31 @@
+//! `skillgate dashboard`.
+
+use std::net::{IpAddr, SocketAddr};
+
+use super::Invocation;
+use crate::dashboard::Server;
+use crate::error::Result;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// 0 takes any free port
+    #[arg(long, default_value_t = 5555)]
+    port: u16,
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
+    bind: IpAddr,
+}
+
+pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }: &Invocation) -> Result<u8> {
+    super::block_on(async {
+        let address = SocketAddr::new(arguments.bind, arguments.port);
+        let server = Server::bind(address, repository, env, console.redactor().clone()).await?;
+        server.warnings.iter().for_each(|warning| console.finding(warning));
+        if *json {
+            console.json(&serde_json::json!({ "url": server.url, "findings": server.warnings }));
+        } else {
+            console.say(&format!("The dashboard is at {} (Ctrl-C stops it)", server.url));
+        }
+        server.serve().await.map(|()| 0)
+    })
+}
