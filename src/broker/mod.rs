@@ -19,6 +19,7 @@ mod placeholder;
 mod proxy;
 mod range;
 mod scrub;
+pub mod service;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -4,10 +4,12 @@ use serde::Serialize;
 
 use super::Invocation;
 use crate::config::Config;
+use crate::engine::claude_code;
 use crate::error::{Result, Status};
 use crate::finding::{Finding, Severity};
-use crate::model::key_names;
+use crate::model::{SUBSCRIPTION, key_names};
 use crate::sandbox::{Sandbox, find_program};
+use crate::skill::{Engine, Skill, find};
 use crate::text::commas;
 
 /// The programs that skills count on in the sandbox, each with how much its absence matters, and to what.
@@ -54,12 +56,20 @@ pub fn main(invocation: &Invocation) -> Result<u8> {
     let config = config.unwrap_or_default();
     let mut names = key_names(&config, None);
     names.extend(config.providers.values().filter_map(|provider| provider.key.as_deref().map(str::to_owned)));
+    names.push(SUBSCRIPTION.to_owned());
     names.sort();
     names.dedup();
     let keys: Vec<_> = names.iter().filter(|name| env.get(name).is_some()).collect();
     let no_key = Finding::new(Severity::Low, "doctor.no-key", "no provider's key is set; script skills need none")
         .fix(format!("set one of {}, or name a local provider in skillgate.yml", commas(&names)));
     checks.push(Check::new("keys", if keys.is_empty() { Err(vec![no_key]) } else { Ok(commas(&keys)) }));
+
+    // Nobody needs to hear of an engine that they show no sign of using.
+    let claude = claude_code::find(env, repository).map(|path| path.display().to_string());
+    if claude.is_ok() || env.get(SUBSCRIPTION).is_some() || uses_claude_code(repository, &config) {
+        let as_note = |finding| Finding { severity: Severity::Medium, ..finding };
+        checks.push(Check::new("claude", claude.map_err(|error| error.findings.into_iter().map(as_note).collect())));
+    }
 
     let status = if checks.iter().any(Check::stops_runs) { Status::Failed } else { Status::Ok };
     if *json {
@@ -74,6 +84,12 @@ pub fn main(invocation: &Invocation) -> Result<u8> {
         }
     }
     Ok(status.exit_code())
+}
+
+fn uses_claude_code(repository: &std::path::Path, config: &Config) -> bool {
+    let files = find::all(repository).unwrap_or_default();
+    let mut skills = files.iter().filter_map(|file| Skill::load(repository, file).ok());
+    skills.any(|skill| config.keys_for(&skill).engine == Some(Engine::ClaudeCode))
 }
 
 /// Starts a real sandbox, and looks for the programs from inside it.

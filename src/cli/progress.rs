@@ -63,7 +63,7 @@ impl Progress {
                     &format!("{}, {}", turn.model, spending(self.tokens, self.usd)),
                 );
             }
-            Event::BrokenTurn { tokens, usd, .. } => {
+            Event::BrokenTurn { tokens, usd, .. } | Event::Search { tokens, usd, .. } => {
                 self.tokens += *tokens;
                 self.usd = usd.map(|usd| usd + self.usd.unwrap_or(0.0));
             }

@@ -5,6 +5,7 @@ mod effect;
 mod limits;
 mod memory;
 mod notify;
+mod services;
 mod validate;
 mod values;
 mod waiver;
@@ -27,11 +28,13 @@ pub use effect::{EffectKind, EffectRule, EffectTarget, GitHubAction, GitHubRule,
 pub use limits::{Limits, LimitsEntry};
 pub use memory::{LOGS, MemoryEntry};
 pub use notify::{Channel, NotifyEntry};
+pub use services::{McpEntry, SearchEntry, SearchService};
 pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
 pub use waiver::Waiver;
 pub use workflow::{Access, Permission, Trigger};
 
 pub const FILE: &str = "skillgate.yml";
+pub const MCP_FILE: &str = ".mcp.json";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -51,12 +54,17 @@ pub struct Config {
     #[serde(deserialize_with = "notify::flag_or_entry")]
     pub notify: NotifyEntry,
     pub memory: MemoryEntry,
+    pub mcp: BTreeMap<String, McpEntry>,
+    pub search: SearchEntry,
     pub skills: BTreeMap<String, SkillEntry>,
     pub waivers: Vec<Waiver>,
     pub chains: BTreeMap<String, Chain>,
     /// Whether the repository has `LOGS`.
     #[serde(skip)]
     pub has_logs: bool,
+    /// `MCP_FILE`, where there is one. Its faults count only for a skill that lists a server.
+    #[serde(skip)]
+    pub mcp_file: Option<Result<Source>>,
     /// Absent where the repository has no config.
     #[serde(skip)]
     pub source: Option<Source>,
@@ -119,11 +127,13 @@ impl Config {
             );
         }
         let has_logs = repository.join(LOGS).is_dir();
+        let mcp_file = Some(repository.join(MCP_FILE)).filter(|file| file.exists());
+        let mcp_file = mcp_file.map(|file| Source::read(&file, MCP_FILE));
         let file = repository.join(FILE);
         if file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
-            return Ok(Self { has_logs, ..Self::default() });
+            return Ok(Self { has_logs, mcp_file, ..Self::default() });
         }
-        Ok(Self { has_logs, ..Self::parse(Source::read(&file, FILE)?)? })
+        Ok(Self { has_logs, mcp_file, ..Self::parse(Source::read(&file, FILE)?)? })
     }
 
     pub fn parse(source: Source) -> Result<Self> {

@@ -7,4 +7,4 @@ mod pass;
 mod tally;
 
 pub use intents::{Listed, SECOND_TRY, list, require_settled, settle, var_mark};
-pub use ledger::Ledger;
+pub use ledger::{Act, Decision, Ledger};

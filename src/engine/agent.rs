@@ -38,14 +38,7 @@ pub async fn run(task: &Task<'_>, model: &Model, tools: &Toolbox<'_>, output: &m
             *output = format!("{}\n", message.trim_end()).into_bytes();
         }
         match stop {
-            Stop::Refused => {
-                return Err(Error::failed("model.refused", format!("the model declined to go on ({})", reply.reason))
-                    .fix("reword the skill, or use another model"));
-            }
-            Stop::Unknown | Stop::ContextFull => {
-                return Err(Error::failed("model.stopped", format!("the model stopped unfinished ({})", reply.reason))
-                    .fix("look that reason up in the provider's documentation"));
-            }
+            Stop::Refused | Stop::Unknown | Stop::ContextFull => return Err(stopped(stop, &reply.reason)),
             Stop::Finished if calls.is_empty() && has_text => return Ok(()),
             // What is left of the last call may well parse, and mean something else.
             Stop::Cut => calls.last_mut().into_iter().for_each(|call| call.input = Err(CUT_CALL.to_owned())),
@@ -90,6 +83,16 @@ async fn perform(scope: &Scope, tools: &Toolbox<'_>, Call { id, name, input }: C
             ToolResult { id, text, is_error: true }
         }
     }
+}
+
+/// Why a reply that the model cannot go on from ends the run.
+pub(super) fn stopped(stop: Stop, reason: &str) -> Error {
+    if stop == Stop::Refused {
+        return Error::failed("model.refused", format!("the model declined to go on ({reason})"))
+            .fix("reword the skill, or use another model");
+    }
+    Error::failed("model.stopped", format!("the model stopped unfinished ({reason})"))
+        .fix("look that reason up in the provider's documentation")
 }
 
 fn stuck(stop: Stop, calls: &[Call]) -> Error {

@@ -1,6 +1,7 @@
 //! What drives a run: a model, or the skill's own script.
 
 pub mod agent;
+pub mod claude_code;
 mod prompt;
 pub mod script;
 

@@ -29,6 +29,12 @@ pub enum Event {
         tokens: Tokens,
         usd: Option<f64>,
     },
+    /// A web search by the model's provider, and its cost.
+    Search {
+        model: String,
+        tokens: Tokens,
+        usd: Option<f64>,
+    },
     Retry {
         service: String,
         reason: String,

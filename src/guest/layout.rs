@@ -20,6 +20,8 @@ pub const PROXY_PORT: u16 = 3128;
 pub const GUEST: &str = "/skillgate/guest";
 /// A link to it, under the name that makes it run one file tool.
 pub const FILE_TOOL: &str = "/skillgate/file-tool";
+/// This binary in Claude Code's sandbox, under the name that makes it the run's MCP server.
+pub const MCP_BRIDGE: &str = "/skillgate/mcp-bridge";
 /// Private and empty at the start, as `TMP` is.
 pub const HOME: &str = "/home/sandbox";
 pub const TMP: &str = "/tmp";

@@ -1,5 +1,6 @@
 //! All that runs inside the sandbox. It is this same binary, under other names.
 
+mod bridge;
 pub mod files;
 pub mod layout;
 #[cfg(target_os = "linux")]
@@ -21,6 +22,7 @@ pub fn run_if_called() -> Option<ExitCode> {
         "secretcurl" => Some(secretcurl::main()),
         #[cfg(target_os = "linux")]
         _ if called == Path::new(layout::GUEST) => Some(linux::main()),
+        _ if called == Path::new(layout::MCP_BRIDGE) => Some(bridge::main()),
         _ if called == Path::new(layout::FILE_TOOL) => Some(files::main()),
         name if layout::WRITE_MODE_ONLY.contains(&name) => Some(refuse(name)),
         _ => None,

@@ -56,7 +56,9 @@ impl Needs {
         let mut permissions = BTreeMap::new();
         widen(&mut permissions, derived(permit, schedule.is_some()).into_iter().chain(entry.permissions));
         let keys = (permit.engine != Engine::Script).then(|| crate::model::key_names(config, permit.model.as_ref()));
-        let secrets = permit.secrets.keys().map(ToString::to_string).chain(keys.into_iter().flatten());
+        let secrets = permit.all_secrets().map(|(name, _)| name.to_owned()).chain(keys.into_iter().flatten());
+        let secrets =
+            secrets.chain((permit.engine == Engine::ClaudeCode).then(|| crate::model::SUBSCRIPTION.to_owned()));
         let channels = || permit.notify.channels.iter();
         let secrets = secrets.chain(channels().flat_map(|channel| channel.secrets()).map(ToString::to_string));
         let settings = channels().flat_map(|channel| channel.settings()).map(ToString::to_string);

@@ -41,6 +41,14 @@ impl Budget {
         usd
     }
 
+    /// Like `charge`, with a `fee` that is no part of the tokens' price. A bill has the fee in it.
+    pub fn charge_search(&mut self, tokens: Tokens, bill: Option<f64>, fee: f64) -> Option<f64> {
+        let (last_turn, fee) = (self.last_bill, if bill.is_some() { 0.0 } else { fee });
+        let usd = self.charge(tokens, bill);
+        (self.last_bill, self.usd) = (last_turn, self.usd + fee);
+        usd.map(|usd| usd + fee)
+    }
+
     /// How many tokens of reply are left to buy after `prompt`, or why no call may start.
     pub fn allowance(&self, prompt: Tokens) -> Result<u64> {
         let Limits { turns, usd, tokens, .. } = self.limits;

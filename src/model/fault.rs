@@ -107,6 +107,11 @@ impl Fault {
         }
     }
 
+    /// As the fault of the attempt `number`.
+    pub fn judge(self, number: usize, provider: &Provider, redactor: &Redactor) -> http::Fault {
+        http::Fault { passing: number <= self.retries(), error: self.into_error(provider, redactor), wait: None }
+    }
+
     pub fn into_error(self, provider: &Provider, redactor: &Redactor) -> Error {
         let (rule, problem, fix) = match self.kind {
             Kind::Busy => ("model.busy", "is too busy", "run it later, or run fewer skills at once".to_owned()),

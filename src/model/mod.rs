@@ -7,20 +7,27 @@ mod fault;
 mod openai;
 mod price;
 mod provider;
+mod relay;
 mod reply;
+mod search;
 mod session;
 mod settings;
 mod wire;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use crate::config::{Config, ModelName};
 use crate::error::Result;
 use crate::scope::Scope;
+use budget::Budget;
 use price::Tariff;
 use provider::Provider;
 
 pub use conversation::{Conversation, Tool, ToolResult};
-pub use provider::key_names;
+pub use provider::{SUBSCRIPTION, key_names};
+pub use relay::{Relay, Relayed};
 pub use reply::{Call, Reply, Stop};
+pub use search::{Findings, Page};
 pub use session::Session;
 
 pub struct Model {
@@ -28,6 +35,8 @@ pub struct Model {
     provider: Provider,
     /// Absent where neither the built-in table nor the config knows the model.
     tariff: Option<Tariff>,
+    /// Its turns and its searches draw on the same one.
+    budget: Mutex<Budget>,
 }
 
 impl Model {
@@ -35,8 +44,17 @@ impl Model {
     /// where the provider has no key or does not accept the run's data class.
     pub fn choose(scope: &Scope, config: &Config) -> Result<Self> {
         let name = scope.permit.model.clone().map_or_else(|| provider::default_model(scope, config), Ok)?;
+        Self::named(name, scope, config)
+    }
+
+    fn named(name: ModelName, scope: &Scope, config: &Config) -> Result<Self> {
         let provider = Provider::admit(&name.provider, scope, config)?;
-        Ok(Self { tariff: Tariff::of(&name, config), provider, name })
+        let tariff = Tariff::of(&name, config);
+        Ok(Self { budget: Mutex::new(Budget::new(scope.permit.limits, tariff)), tariff, provider, name })
+    }
+
+    fn budget(&self) -> MutexGuard<'_, Budget> {
+        self.budget.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How many tokens its context window holds, where that is known.

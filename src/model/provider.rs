@@ -8,6 +8,8 @@ use crate::scope::Scope;
 use crate::secret::Secret;
 use crate::text::commas;
 
+/// The variable that holds a Claude subscription's token.
+pub const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const ACCEPTED_BY_DEFAULT: &[DataClass] = &[DataClass::Public, DataClass::Private];
 const IDLE_TIMEOUT: Duration = Duration(std::time::Duration::from_mins(5));
 
@@ -77,6 +79,11 @@ pub fn key_names(config: &Config, model: Option<&ModelName>) -> Vec<String> {
 fn key_name<'a>(config: &'a Config, provider: &str) -> Option<&'a str> {
     let own = config.providers.get(provider).and_then(|entry| entry.key.as_deref());
     own.or(BUILT_IN.iter().find(|built_in| built_in.name == provider).map(|built_in| built_in.key))
+}
+
+/// Anthropic's default model.
+pub fn claude() -> ModelName {
+    ModelName { provider: BUILT_IN[0].name.to_owned(), name: BUILT_IN[0].model.to_owned() }
 }
 
 pub fn default_model(scope: &Scope, config: &Config) -> Result<ModelName> {

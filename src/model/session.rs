@@ -1,6 +1,6 @@
 //! The one way to a model. Each call is within the budget, fits the context window, and is accounted for.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::Instant;
 
 use super::budget::Budget;
@@ -25,15 +25,13 @@ pub struct Session<'a> {
     model: &'a Model,
     scope: &'a Scope,
     settings: Settings,
-    budget: Mutex<Budget>,
     /// The rules of the notices that are given only once.
     warned: Vec<&'static str>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(model: &'a Model, scope: &'a Scope) -> Self {
-        let budget = Mutex::new(Budget::new(scope.permit.limits, model.tariff));
-        Self { model, scope, settings: Settings::new(model), budget, warned: Vec::new() }
+        Self { model, scope, settings: Settings::new(model), warned: Vec::new() }
     }
 
     pub fn begin(&self, system: &Redacted, tools: &[Tool]) -> Conversation {
@@ -108,8 +106,7 @@ impl<'a> Session<'a> {
 
     async fn attempt(&self, conversation: &Conversation, number: usize) -> Result<(Reply, Usage), http::Fault> {
         let provider = &self.model.provider;
-        let judge =
-            |fault: Fault| http::Fault { passing: number <= fault.retries(), error: self.explain(fault), wait: None };
+        let judge = |fault: Fault| fault.judge(number, provider, &self.scope.redactor);
         let allowance = self.budget().allowance(conversation.estimate())?;
         let body = conversation.request(&self.settings.for_reply_of(allowance));
         let request = wire::request(&self.scope.http, provider)?.body(body);
@@ -161,7 +158,7 @@ impl<'a> Session<'a> {
     }
 
     fn budget(&self) -> MutexGuard<'_, Budget> {
-        self.budget.lock().unwrap_or_else(PoisonError::into_inner)
+        self.model.budget()
     }
 }
 

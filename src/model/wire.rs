@@ -5,7 +5,7 @@ use reqwest::{Method, RequestBuilder, Response};
 
 use super::anthropic;
 use super::fault::Fault;
-use super::provider::Provider;
+use super::provider::{Provider, SUBSCRIPTION};
 use super::reply::Reader;
 use crate::config::{Api, Duration};
 use crate::error::{Error, Result};
@@ -18,14 +18,19 @@ const MAX_ERROR: usize = 256 << 10;
 const LINGER: std::time::Duration = std::time::Duration::from_millis(250);
 
 pub fn request(http: &Http, provider: &Provider) -> Result<RequestBuilder> {
-    let mut request = http.request(Method::POST, &provider.endpoint)?.header(CONTENT_TYPE, "application/json");
+    request_to(http, provider, &provider.endpoint)
+}
+
+/// `url` is on the provider's own host.
+pub fn request_to(http: &Http, provider: &Provider, url: &url::Url) -> Result<RequestBuilder> {
+    let mut request = http.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json");
     if provider.api == Api::Anthropic {
         request = request.header("anthropic-version", anthropic::VERSION);
     }
     let Some((variable, key)) = &provider.key else { return Ok(request) };
     let (name, scheme) = match provider.api {
-        Api::Anthropic => (HeaderName::from_static("x-api-key"), ""),
-        Api::OpenAi => (AUTHORIZATION, "Bearer "),
+        Api::Anthropic if variable != SUBSCRIPTION => (HeaderName::from_static("x-api-key"), ""),
+        Api::Anthropic | Api::OpenAi => (AUTHORIZATION, "Bearer "),
     };
     let mut value = HeaderValue::try_from(format!("{scheme}{}", key.expose())).map_err(|_| {
         Error::failed("model.login", format!("{variable} holds a line break or a control character"))

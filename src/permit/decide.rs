@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{MemoryRules, NotifyRules, PathRules, Permit, Site, Tool, secrets};
+use super::{MemoryRules, NotifyRules, PathRules, Permit, Site, Tool, mcp, search, secrets};
 use crate::config::{Config, DataClass, Limits, ModelName, SkillEntry};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
@@ -57,8 +57,13 @@ pub fn decide_at(
     let data_class = config.class_of(&skill.name);
     let mut findings = Vec::new();
 
-    let secrets =
-        secrets::sort(skill, config, &github, keys.requires.unwrap_or_default().0, &entry.env.0, &mut findings)?;
+    let engine = choices.engine.or(keys.engine).unwrap_or_default();
+    let has_model = engine != Engine::Script;
+    let mut requires = keys.requires.unwrap_or_default().0;
+    let servers = keys.mcp.filter(|_| has_model).unwrap_or_default().0;
+    let mcp = mcp::decide(&servers, config, &entry.env.0, &mut requires, &mut findings)?;
+    let wants_search = has_model && (keys.allowed_tools.is_some() || search::is_wanted(skill));
+    let secrets = secrets::sort(skill, config, &github, requires, &entry.env.0, &mut findings)?;
     let mut egress = own_egress(skill, config, keys.egress.unwrap_or_default(), data_class, &mut findings)?;
     egress.extend(secrets.values().flat_map(|secret| &secret.binding).flat_map(|binding| binding.hosts.clone()));
     egress.sort();
@@ -72,10 +77,10 @@ pub fn decide_at(
             .fix("stop importing it, or raise the skill's `data-class`"));
     }
 
-    let permit = Permit {
+    let mut permit = Permit {
         skill: skill.name.clone(),
         mode,
-        engine: choices.engine.or(keys.engine).unwrap_or_default(),
+        engine,
         data_class,
         model: choices.model.clone().or(entry.model).or_else(|| config.model.clone()),
         tools: tools(mode, keys.allowed_tools),
@@ -84,6 +89,8 @@ pub fn decide_at(
         egress,
         hosts: config.hosts.clone(),
         effects: entry.effects,
+        mcp,
+        search: None,
         notify: NotifyRules::decide(config, &skill.name),
         memory: MemoryRules::decide(config, skill, mode, &mut paths),
         github,
@@ -97,6 +104,10 @@ pub fn decide_at(
         let at = config.locate(&["skills", &skill.name, "effects"]);
         findings.push(finding.fix("add GITHUB_TOKEN to the skill's `requires`").at(at));
     }
+    if wants_search && permit.tools.contains(&Tool::WebSearch) {
+        permit.search = search::decide(&permit, config, &mut findings)?;
+    }
+    permit.tools.retain(|tool| *tool != Tool::WebSearch || permit.search.is_some());
     Ok(Decision { permit, findings })
 }
 
@@ -130,7 +141,7 @@ fn own_egress(
 
 /// `allowed-tools` only narrows. `Bash(git:*)` counts as `Bash`: the sandbox, not a prefix, bounds a command.
 fn tools(mode: Mode, allowed: Option<List<String>>) -> Vec<Tool> {
-    let mut tools = vec![Tool::Bash, Tool::Read, Tool::Glob, Tool::Grep, Tool::WebFetch];
+    let mut tools = vec![Tool::Bash, Tool::Read, Tool::Glob, Tool::Grep, Tool::WebFetch, Tool::WebSearch];
     if mode == Mode::Write {
         tools.extend([Tool::Write, Tool::Edit]);
     }

@@ -1,9 +1,11 @@
 //! All that one run may do. The tools, the mounts, the broker and the change check read this and nothing else.
 
 mod decide;
+mod mcp;
 mod memory;
 mod notify;
 mod paths;
+mod search;
 mod secrets;
 mod site;
 mod words;
@@ -18,9 +20,11 @@ use crate::secret::{Binding, VariableName};
 use crate::skill::{Engine, Mode};
 
 pub use decide::{Choices, Decision, decide, decide_at};
+pub use mcp::{McpServer, ToolRule, Way, undefined as undefined_mcp_server};
 pub use memory::{Log, MemoryRules, OUTPUTS_FOLDER, STATUS_FILE};
 pub use notify::NotifyRules;
 pub use paths::PathRules;
+pub use search::Search;
 pub use site::Site;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +44,10 @@ pub struct Permit {
     /// The config's facts about hosts. `facts_about` adds the catalog's.
     pub hosts: BTreeMap<HostPattern, HostFacts>,
     pub effects: Vec<EffectRule>,
+    #[serde(default)]
+    pub mcp: BTreeMap<String, McpServer>,
+    /// Present where `tools` has `WebSearch`.
+    pub search: Option<Search>,
     pub notify: NotifyRules,
     pub memory: MemoryRules,
     #[serde(default)]
@@ -59,11 +67,21 @@ pub struct PermittedSecret {
 
 crate::words! {
     Tool, "tool" {
-        Bash = "Bash", Read = "Read", Glob = "Glob", Grep = "Grep", WebFetch = "WebFetch", Write = "Write", Edit = "Edit",
+        Bash = "Bash", Read = "Read", Glob = "Glob", Grep = "Grep", WebFetch = "WebFetch", WebSearch = "WebSearch",
+        Write = "Write", Edit = "Edit",
     }
 }
 
 impl Permit {
+    /// Those of the skill, of its remote MCP servers and of its search, each with whether the run can do without.
+    pub fn all_secrets(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
+        let others = self.search.iter().map(|search| (&search.secrets, false));
+        let others = others.chain(self.mcp.values().map(|server| (&server.secrets, server.optional)));
+        [(&self.secrets, false)].into_iter().chain(others).flat_map(|(secrets, optional)| {
+            secrets.iter().map(move |(name, secret)| (&**name, optional || secret.optional))
+        })
+    }
+
     pub fn may_read(&self, host: &str, port: u16) -> bool {
         self.egress.iter().any(|pattern| pattern.matches_endpoint(host, port))
     }

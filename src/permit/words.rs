@@ -21,6 +21,14 @@ impl Permit {
             });
             lines.push(("secret", format!("{name}{} goes {goes}", if secret.optional { " (optional)" } else { "" })));
         }
+        for (name, server) in &self.mcp {
+            let (target, reads) = (server.target.as_deref().unwrap_or("not defined"), commas(&server.reads));
+            let keys = or(commas(server.secrets.keys()), "no secret of its own");
+            lines.push(("mcp", format!("{name} ({target}, with {keys}); reads: {}", or(reads, "none"))));
+        }
+        lines.extend(
+            self.search.iter().map(|it| ("search", format!("by {}, at most {} a run", it.service, it.max_per_run))),
+        );
         lines.extend((!self.env.is_empty()).then(|| ("settings", commas(&self.env))));
         lines.extend(self.effects.iter().map(|effect| {
             ("effect", format!("{} ({}), at most {} a run", effect.target, effect.kind, effect.max_per_run))

@@ -151,7 +151,9 @@ impl Tally {
                 self.turns += 1;
                 self.spend(&turn.model, turn.tokens, turn.usd);
             }
-            Event::BrokenTurn { model, tokens, usd } => self.spend(model, *tokens, *usd),
+            Event::BrokenTurn { model, tokens, usd } | Event::Search { model, tokens, usd } => {
+                self.spend(model, *tokens, *usd)
+            }
             Event::ToolCall { .. } => self.tool_calls += 1,
             Event::Request(_) => self.requests += 1,
             Event::Process(process) => list(&mut self.processes, process),

@@ -72,7 +72,7 @@ impl Plan {
         };
         let drift = made_from.drift();
 
-        let required = permit.secrets.keys().map(|name| &**name);
+        let required = permit.all_secrets().map(|(name, _)| name);
         let vault = Vault::collect(env, config.secret_names().chain(required.clone())).required(required);
         let redactor = Redactor::new(&vault);
         persisted.require_free_of(&redactor)?;
@@ -120,14 +120,14 @@ impl Plan {
     /// Blocks a run that lacks a secret which it cannot do without, or has one that cannot be redacted.
     pub fn require_secrets(&self) -> Result<()> {
         let Scope { permit, vault, .. } = &*self.scope;
-        let missing = permit.secrets.iter().filter(|(name, secret)| !secret.optional && vault.get(name).is_none());
+        let missing = permit.all_secrets().filter(|(name, optional)| !optional && vault.get(name).is_none());
         let findings: Vec<_> = missing
             .map(|(name, _)| {
                 Finding::high("secret.missing", format!("{name} is required, and is unset or empty")).fix(format!(
                     "set {name} in skillgate's environment, or write `{name}?` if the skill can do without"
                 ))
             })
-            .chain(permit.secrets.keys().filter_map(|name| vault.unfit(name)))
+            .chain(permit.all_secrets().filter_map(|(name, _)| vault.unfit(name)))
             .collect();
         if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Blocked, findings }) }
     }

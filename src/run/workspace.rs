@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::plan::Plan;
 use crate::broker::Broker;
 use crate::effects::Ledger;
+use crate::engine::claude_code::ClaudeCode;
 use crate::engine::{self, Task};
 use crate::error::{Context, Error, Result};
 use crate::guest::layout;
@@ -20,6 +21,7 @@ use crate::tools::Toolbox;
 /// What is in charge of the sandbox.
 pub enum Driver {
     Agent(Box<Model>),
+    ClaudeCode(Box<ClaudeCode>),
     Script,
     Command(Vec<OsString>),
 }
@@ -31,8 +33,7 @@ impl Driver {
             (None, Engine::Script) => Ok(Self::Script),
             (None, Engine::Agent) => Ok(Self::Agent(Box::new(Model::choose(&plan.scope, &plan.config)?))),
             (None, Engine::ClaudeCode) => {
-                Err(Error::blocked("engine.unsupported", "this release has no claude-code engine")
-                    .fix("use `engine: agent`"))
+                Ok(Self::ClaudeCode(Box::new(ClaudeCode::choose(&plan.scope, &plan.config)?)))
             }
         }
     }
@@ -96,11 +97,16 @@ impl Workspace {
             handed: plan.handover.iter().flat_map(|it| it.outputs.keys()).map(String::as_str).collect(),
             not_handed: plan.handover.as_ref().map_or(&[], |it| &it.missing),
         };
+        let tools = || Toolbox::new(task.scope, sandbox, broker, task.skill);
         let work = async {
             match driver {
                 Driver::Agent(model) => {
-                    let tools = Toolbox::new(task.scope, sandbox, broker, task.skill);
+                    let tools = tools().connect(&self.ledger, model).await?;
                     engine::agent::run(&task, model, &tools, &mut product.output).await
+                }
+                Driver::ClaudeCode(claude) => {
+                    let tools = tools().connect(&self.ledger, &claude.model).await?;
+                    engine::claude_code::run(&task, claude, &tools, &mut product.output).await
                 }
                 Driver::Script => engine::script::run(&task, sandbox, &mut product.output).await,
                 Driver::Command(command) => match *product.exit_code.insert(sandbox.exec(task.scope, command).await?) {

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Exit, Sandbox};
@@ -82,6 +82,13 @@ impl Sandbox {
         let mut job = self.spawn(argv, file.as_fd(), folder, streams)?;
         job.input = Some((file, input.len() as u64));
         Ok(job)
+    }
+
+    /// Runs a program, and gives the pipe to its stdin. Write only redacted text to it.
+    pub fn converse(&self, argv: &[OsString], folder: &Path) -> Result<(Job<'_>, Sender)> {
+        let ends = io::pipe().and_then(|(reader, writer)| Ok((reader, Sender::from_owned_fd(writer.into())?)));
+        let (stdin, sender) = ends.context("cannot make a pipe")?;
+        Ok((self.spawn(argv, stdin.as_fd(), folder, Streams::Apart)?, sender))
     }
 
     pub(super) fn spawn(

@@ -3,10 +3,12 @@
 mod bash;
 mod capture;
 mod files;
+mod mcp;
 mod own;
 mod screen;
 mod specs;
 mod web_fetch;
+mod web_search;
 
 use std::time::Instant;
 
@@ -15,9 +17,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::broker::Broker;
+use crate::effects::Ledger;
 use crate::error::{Error, Result, Status};
 use crate::event::Event;
 use crate::finding::{Finding, Lack};
+use crate::model::Model;
 use crate::permit::Tool;
 use crate::sandbox::Sandbox;
 use crate::scope::Scope;
@@ -28,6 +32,7 @@ use capture::Capture;
 use screen::{Frame, screen};
 
 pub use bash::analyzer;
+pub use mcp::VERSION as MCP_VERSION;
 
 const MAX_SUBJECT: usize = 200;
 const MAX_ERROR: usize = 8000;
@@ -39,9 +44,12 @@ pub struct Toolbox<'a> {
     skill: &'a Skill,
     shell: bash::Shell,
     frame: Frame,
+    servers: mcp::Servers<'a>,
+    searcher: web_search::Searcher<'a>,
 }
 
 /// A tool as a model is told of it.
+#[derive(Clone)]
 pub struct Spec {
     pub name: String,
     pub description: String,
@@ -59,6 +67,8 @@ enum Call {
     Bash(bash::Call),
     File(files::Call),
     Fetch(String),
+    Search(web_search::Input),
+    Mcp(mcp::Call),
 }
 
 /// What a tool brought back.
@@ -74,12 +84,20 @@ struct Outcome {
 
 impl<'a> Toolbox<'a> {
     pub fn new(scope: &'a Scope, sandbox: &'a Sandbox, broker: &'a Broker, skill: &'a Skill) -> Self {
-        Self { scope, sandbox, broker, skill, shell: bash::Shell::default(), frame: Frame::new() }
+        let (shell, servers, searcher) = Default::default();
+        Self { scope, sandbox, broker, skill, shell, frame: Frame::new(), servers, searcher }
+    }
+
+    /// Adds the permit's MCP servers, and the search of the model's provider.
+    pub async fn connect(mut self, ledger: &'a Ledger, model: &'a Model) -> Result<Self> {
+        self.searcher.model = Some(model);
+        self.connect_servers(ledger).await?;
+        Ok(self)
     }
 
     /// The permit's tools.
     pub fn specs(&self) -> Vec<Spec> {
-        self.scope.permit.tools.iter().copied().map(specs::of).collect()
+        self.scope.permit.tools.iter().copied().map(specs::of).chain(self.servers.specs()).collect()
     }
 
     /// What the system prompt must say about how results are framed.
@@ -98,6 +116,8 @@ impl<'a> Toolbox<'a> {
             Ok(Call::Bash(call)) => self.bash(call).await,
             Ok(Call::File(call)) => self.file_tool(call).await,
             Ok(Call::Fetch(url)) => self.fetch(&url).await,
+            Ok(Call::Search(input)) => self.search(input).await,
+            Ok(Call::Mcp(call)) => self.mcp(call).await,
             Err(error) if error.status == Status::Blocked => Err(self.refuse(error.findings)),
             Err(error) => Err(error),
         };
@@ -120,10 +140,13 @@ impl<'a> Toolbox<'a> {
             url: String,
         }
 
+        if let Some(call) = self.servers.read(name, input) {
+            return call.map(Call::Mcp);
+        }
         let tools = &self.scope.permit.tools;
         let Some(tool) = name.parse().ok().filter(|tool| tools.contains(tool)) else {
             let finding = Finding::high("tool.not-permitted", format!("this run has no tool `{name}`"))
-                .fix(format!("use one of: {}", commas(tools)));
+                .fix(format!("use one of: {}", commas(self.specs().iter().map(|spec| &spec.name))));
             return Err(Error::new(Status::Blocked, finding.lacking(Lack::Tool { name: name.to_owned() })));
         };
         Ok(match tool {
@@ -134,14 +157,18 @@ impl<'a> Toolbox<'a> {
             Tool::Write => Call::File(files::Call::Write(parse(input)?)),
             Tool::Edit => Call::File(files::Call::Edit(parse(input)?)),
             Tool::WebFetch => Call::Fetch(parse::<Fetch>(input)?.url),
+            Tool::WebSearch => Call::Search(parse(input)?),
         })
     }
 
     async fn fetch(&self, url: &str) -> Result<Outcome> {
-        let page = web_fetch::fetch(self.broker, url).await?;
+        Ok(self.outcome_of(&web_fetch::fetch(self.broker, url).await?))
+    }
+
+    fn outcome_of(&self, text: &str) -> Outcome {
         let mut capture = Capture::new(self.sandbox);
-        capture.push(self.scope.redactor.text(&page).as_bytes());
-        Ok(capture.finish())
+        capture.push(self.scope.redactor.text(text).as_bytes());
+        capture.finish()
     }
 
     fn refuse(&self, findings: Vec<Finding>) -> Error {
@@ -178,6 +205,7 @@ impl Call {
         match self {
             Self::Bash(call) => call.subject(),
             Self::File(call) => call.path().display().to_string(),
+            Self::Search(_) | Self::Mcp(_) => String::new(),
             Self::Fetch(url) => {
                 url::Url::parse(url).ok().and_then(|url| Some(url.host_str()?.into())).unwrap_or_default()
             }

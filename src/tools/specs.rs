@@ -25,6 +25,7 @@ pub fn of(tool: Tool) -> Spec {
             &[("path", text), ("glob", text), ("output_mode", text), ("-i", flag), ("-C", number)],
         ),
         Tool::WebFetch => ("Get a URL as readable text.", &["url"], &[]),
+        Tool::WebSearch => ("Search the web.", &["query"], &[]),
         Tool::Write => ("Create or replace a file.", &["file_path", "content"], &[]),
         Tool::Edit => (
             "Replace exact text in a file. old_string must be unique unless replace_all.",

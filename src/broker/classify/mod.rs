@@ -54,6 +54,10 @@ impl Outgoing<'_> {
 
 /// Refuses a read of a host that the permit only lets effects reach, and an effect that is not listed.
 pub fn classify(request: &Outgoing<'_>, permit: &Permit) -> Result<Class, Finding> {
+    if let Some(server) = permit.mcp_server_at(request.url).filter(|_| !request.method.is_safe()) {
+        return Err(Finding::high("mcp.direct", format!("only the runner may call the MCP server `{server}`"))
+            .fix(format!("use its tools, whose names start mcp__{server}__")));
+    }
     let host = request.url.host_str().unwrap_or_default();
     let facts = permit.facts_about(host);
     let listed: Vec<_> = (permit.effects.iter().enumerate())
