@@ -1,10 +1,8 @@
 //! `skillgate check`.
 
 use super::Invocation;
-use crate::config::Config;
 use crate::error::Result;
 use crate::permit::Permit;
-use crate::run::check_chains;
 use crate::scan::lint::{Report, lint};
 
 #[derive(clap::Args)]
@@ -15,10 +13,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, console, .. } = invocation;
-    let mut report = lint(repository, &arguments.paths)?;
-    if arguments.paths.is_empty() {
-        report.findings.extend(check_chains(repository, &Config::load(repository)?));
-    }
+    let report = lint(repository, &arguments.paths)?;
     if invocation.json {
         console.json(&report);
     } else {

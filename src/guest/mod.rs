@@ -5,7 +5,7 @@ pub mod files;
 pub mod layout;
 #[cfg(target_os = "linux")]
 pub mod linux;
-mod notify;
+pub mod notify;
 pub mod protocol;
 pub mod search;
 mod secretcurl;

@@ -11,6 +11,8 @@ use crate::http::notify::{Answer, HOST, MAX_TEXT_BYTES, Message};
 
 const USAGE: &str =
     "usage: notify [--title T] [--severity info|success|warn|critical] [--link URL] [--mute-key K] [-f FILE | MESSAGE]";
+/// Aeon's flags that are accepted, and do nothing. Its others all work.
+pub const IGNORED_FLAGS: &[&str] = &["--buttons", "--force-reply", "--placeholder", "--context", "--photo", "--video"];
 const BAD_USAGE: u8 = 2;
 
 #[derive(Default)]
@@ -50,7 +52,6 @@ fn parse(mut words: impl Iterator<Item = String>) -> Result<Call, String> {
             _ => (word.as_str(), None),
         };
         let value = || attached.or_else(|| words.next()).ok_or_else(|| format!("{flag} needs a value. {USAGE}"));
-        let ignore = || say(&format!("{flag} is ignored: skillgate takes no replies"));
         match flag {
             "-f" | "--file" | "--body" => call.file = Some(value()?),
             "--title" => call.message.title = value()?,
@@ -65,9 +66,10 @@ fn parse(mut words: impl Iterator<Item = String>) -> Result<Call, String> {
             }
             "--link" => call.message.link = link(value()?.trim())?,
             "--mute-key" => call.mute_key = Some(value()?),
-            "--buttons" | "--placeholder" | "--context" => value().map(|_| ignore())?,
-            "--force-reply" => ignore(),
-            "--photo" | "--video" => return Err(format!("{flag} is refused: only text is sent. Use --link URL")),
+            _ if IGNORED_FLAGS.contains(&flag) => {
+                (flag != "--force-reply").then(value).transpose()?;
+                say(&format!("{flag} is ignored: skillgate sends only text, and takes no replies"));
+            }
             "-h" | "--help" => call.help = true,
             "--" => call.words.extend(words.by_ref()),
             _ if is_flag(flag) => return Err(format!("{flag} is unknown, and nothing was sent. {USAGE}")),

@@ -19,7 +19,7 @@ use crate::memory;
 use crate::permit::Choices;
 use crate::record::{Interface, Record, Recorder};
 use crate::schedule::{self, Claim};
-pub use chain::{Chain, ChainOutcome, ChainRecord, check_chains};
+pub use chain::{Chain, ChainOutcome, ChainRecord};
 use plan::Plan;
 use stop::Stop;
 use workspace::{Driver, Product, Workspace};

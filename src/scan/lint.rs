@@ -51,8 +51,26 @@ pub fn lint(repository: &Path, paths: &[String]) -> Result<Report> {
         paths => paths.iter().map(|path| files_at(repository, path)).collect::<Result<Vec<_>>>()?.concat(),
     };
     let skills: Vec<_> = files.iter().map(|file| check(repository, file, &config, &instructions)).collect();
-    let findings = if paths.is_empty() { entries_without_a_skill(&config, &skills) } else { Vec::new() };
+    let findings = if paths.is_empty() {
+        [entries_without_a_skill(&config, &skills), broken_chains(repository, &config)].concat()
+    } else {
+        Vec::new()
+    };
     Ok(Report { skills, findings })
+}
+
+/// What would keep a chain from running, beyond what makes the config invalid.
+fn broken_chains(repository: &Path, config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (name, chain) in &config.chains {
+        findings.extend(Schedule::of_chain(name, config).err().into_iter().flat_map(|error| error.findings));
+        for stray in chain.skills().filter(|skill| !find::exists(repository, skill)) {
+            let message = format!("the chain `{name}` runs `{stray}`, and there is no such skill");
+            let finding = Finding::high("chain.unknown-skill", message).fix("correct the name, or add the skill");
+            findings.push(finding.at(config.locate(&["chains", name])));
+        }
+    }
+    findings
 }
 
 fn files_at(repository: &Path, wanted: &str) -> Result<Vec<PathBuf>> {

@@ -14,6 +14,7 @@ fn varied() -> Project {
     project.skill("digest", "requires: ACME_KEY?\nattest: true", "Go.").skill("triage", "requires: GH_TOKEN", "Go.");
     project.script("tidy", "mode: write\nschedule: 0 3 * * *", "true").config(
         r#"
+notify: false
 secrets:
   ACME_KEY: { hosts: [api.acme.test], inject: ["header:x-api-key"] }
 skills:

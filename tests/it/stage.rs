@@ -14,7 +14,7 @@ fn with_skills(project: Project) -> Project {
 
 /// The staged files and links, less the skills and the helpers.
 fn listing(project: &Project) -> String {
-    let find = "find . -path ./skills -prune -o ! -type d ! -name secretcurl -printf '%P\\n' | LC_ALL=C sort | xargs";
+    let find = "find . -path ./skills -prune -o ! -type d ! -name secretcurl ! -name notify -printf '%P\\n' | LC_ALL=C sort | xargs";
     project.exec("look", find).exits(0).stdout.trim().to_owned()
 }
 
@@ -95,7 +95,7 @@ fn a_worktree_and_a_subfolder_are_staged_alone() {
     project.git(&["worktree", "add", "-q", "-b", "side", "../side"]);
     let list =
         |folder, skill, bash| project.skillgate(&["-C", folder, "exec", skill, "--", "bash", "-c", bash]).exits(0);
-    list("sub", "look", "ls -A").prints("inner\nsecretcurl\nskills\n");
+    list("sub", "look", "ls -A").prints("inner\nnotify\nsecretcurl\nskills\n");
     list("../side", "edit", "git branch --show-current; git status -s; cat top").prints("side\n");
 }
 

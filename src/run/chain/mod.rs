@@ -1,6 +1,5 @@
 //! A chain: whole runs, in order or side by side, each under its own permit.
 
-mod check;
 mod record;
 mod resume;
 
@@ -23,7 +22,6 @@ use crate::record::{FileDigest, OUTPUT_FILE, Record};
 use crate::schedule::{self, SLOT_TAKEN};
 use crate::skill::find;
 use crate::state::{Attempt, ChainTry, Place, Store};
-pub use check::check_chains;
 pub use record::{ChainRecord, StepRecord};
 
 /// A chain has no timeout of its own: its steps' bound it.
