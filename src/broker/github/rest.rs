@@ -24,12 +24,10 @@ const INLINE: &[&str] = &[
 /// Empty where the route has no name.
 pub fn ask(request: &Outgoing<'_>, place: &Place) -> Ask {
     let mut ask = Ask::default();
-    let Some(repo) = place.repo() else { return ask };
-    let subject = |number| Subject::Known(Target { repo: repo.clone(), number });
-    let Some((shape, number)) = route(request.method, &place.exact()) else {
+    let Some((repo, (shape, number))) = place.repo().zip(route(request.method, &place.exact())) else {
         // However it is spelt, a merge must not pass for something that can be taken back.
         if matches!(place.loose()[..], ["pulls", _, last, ..] if last.starts_with("merge")) {
-            ask.add(&Shape { action: Some(Merge), plain: &[] }, &subject(None), &Map::new());
+            ask.add(&Shape { action: Some(Merge), plain: &[] }, &Subject::Nodes(Vec::new()), &Map::new());
             ask.exceed("has an unusual method or path".to_owned());
         }
         return ask;
@@ -43,7 +41,7 @@ pub fn ask(request: &Outgoing<'_>, place: &Place) -> Ask {
             Map::new()
         }
     };
-    ask.add(&shape, &subject(number), &fields);
+    ask.add(&shape, &Subject::Known(Target { repo: repo.clone(), number }), &fields);
     if request.url.query().is_some_and(|query| !query.is_empty()) {
         ask.exceed("has parameters in its URL".to_owned());
     }

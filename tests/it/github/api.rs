@@ -120,6 +120,7 @@ fn a_request_entry_allows_what_has_no_name_and_loosens_no_named_one() {
     world.allows(ANYTHING, elsewhere, &["POST /repos/acme/other/issues/1/comments"]);
     world.refuses(&format!("{ANYTHING}, {{ github: comment }}"), elsewhere, "github.other-repository");
     world.refuses(ANYTHING, "api PUT repos/acme/app/pulls/100/merge", "effect.not-listed").says("{ github: merge }");
+    world.refuses(ANYTHING, "api PUT repositories/1/pulls/100/merge", "github.more-than-named");
 }
 
 #[test]

@@ -78,6 +78,21 @@ fn another_repository_is_cloned_changed_and_proposed_with_aeons_token() {
 
 #[test]
 #[ignore = "needs gh"]
+fn a_command_that_makes_several_changes_needs_an_entry_for_each() {
+    let world = world();
+    for (first, second, bash, changes) in [
+        ("comment", "close", "gh issue close 1 -c bye", ["addComment", "closeIssue"]),
+        ("open-pr", "label", "gh pr create -H topic -t t -b b -l bug", ["createPullRequest", "updatePullRequest"]),
+    ] {
+        let wanted = format!("{{ github: {second} }}");
+        world.refuses_after(1, &format!("{{ github: {first} }}"), bash, "effect.not-listed").says(&wanted);
+        world.allows(&format!("{{ github: {first} }}, {wanted}"), bash, &changes);
+    }
+    world.allows("{ github: open-issue }, { github: label }", "gh issue create -t t -b b -l bug", &["createIssue"]);
+}
+
+#[test]
+#[ignore = "needs gh"]
 fn gh_holds_only_a_placeholder() {
     let world = world();
     world.prepare("", "true");
