@@ -248,7 +248,8 @@ else:
     let mut project = Project::new();
     project.set("PATH", format!("{}:/usr/bin:/bin", tool("mcp/bin").display())).write("server.py", SERVER);
     let mut command = project.program(tool("mcp/bin/python"));
-    let mut running = Running(command.args(["server.py", "http"]).stdout(Stdio::piped()).spawn().unwrap());
+    let mut running =
+        Running(command.args(["server.py", "http"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
     let port = BufReader::new(running.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     project.config(&format!("{RULES}hosts:\n  127.0.0.1: {{ allow-private-address: true }}\n"));
     let stdio = json!({ "command": "python", "args": ["server.py"] });
@@ -262,5 +263,34 @@ else:
         assert!(results[1].contains("item") && results[2].contains("bought"), "{results:?}");
         assert!(model.context().contains("What an item costs."));
         assert_eq!(project.record()["effects"][0]["outcome"], "sent");
+    }
+}
+
+#[test]
+fn a_secret_in_the_url_goes_in_its_place_and_into_no_record() {
+    let server = shop(|request| text(request, &request.target));
+    let mut project = remote(&server, RULES);
+    for (url, target) in [("/s/${SHOP_TOKEN}/mcp", "/s/*/mcp"), ("/mcp?key=${SHOP_TOKEN}&v=${V:-2}", "/mcp?key=*&v=2")]
+    {
+        define(&project, json!({ "type": "http", "url": format!("https://shop.test{url}") }));
+        let model = Model::script(&mut project, [ask("get_price")]);
+        project.run("job").exits(0).never_says(TOKEN);
+        assert_eq!(server.received().last().unwrap().target, target.replace('*', TOKEN));
+        assert!(model.results()[0].contains(&target.replace('*', "[redacted:SHOP_TOKEN]")));
+    }
+    project.assert_never_stored(TOKEN);
+}
+
+#[test]
+#[ignore = "needs the Aeon corpus and claude"]
+fn an_aeon_skill_calls_its_server_unmodified_under_either_engine() {
+    let server = shop(|request| text(request, "3 coins"));
+    let mut project = remote(&server, "mcp:\n  glim: { reads: \"get_*\" }\n");
+    project.write(".mcp.json", project.read(".mcp.json").replace("\"shop\"", "\"glim\"")).aeon_skill("glim-mcp");
+    project.set("PATH", format!("{}:/usr/bin:/bin", tool("claude-code/node_modules/.bin").display()));
+    for (engine, prefix) in [("agent", ""), ("claude-code", "mcp__skillgate__")] {
+        let model = Model::script(&mut project, [call(&format!("{prefix}mcp__glim__get_price"), json!({}))]);
+        project.skillgate(&["run", "glim-mcp", "--engine", engine]).exits(0);
+        assert!(model.results()[0].contains("3 coins"), "{:?}", model.results());
     }
 }

@@ -30,6 +30,7 @@ const VARIABLES: &[(&str, &str)] = &[
     // Results are capped already.
     ("MAX_MCP_OUTPUT_TOKENS", "1000000"),
     ("CLAUDE_ENABLE_STREAM_WATCHDOG", "0"),
+    ("API_FORCE_IDLE_TIMEOUT", "0"),
     ("API_TIMEOUT_MS", NEVER),
     ("CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", NEVER),
     ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", NEVER),

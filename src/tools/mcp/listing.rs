@@ -63,7 +63,9 @@ pub fn text(result: &Value) -> String {
     // Most servers repeat it as text, and some give only a summary there.
     let structured = result.get("structuredContent").filter(|structured| !structured.is_null());
     let is_repeated = |structured: &&Value| {
-        let wrapped = structured.get("result").filter(|_| !parts.is_empty());
+        // The official SDKs wrap a plain value so.
+        let wrapped =
+            structured.get("result").filter(|_| structured.as_object().map(Map::len) == Some(1) && !parts.is_empty());
         wrapped.is_some()
             || parts.iter().any(|part| serde_json::from_str::<Value>(part).is_ok_and(|it| it == **structured))
     };
