@@ -17,7 +17,7 @@ pub fn status(folder: &RunFolder, record: &Value) -> Markup {
                 "The permit asks for one, but its bundle is not in the run's folder."
             }
             (true, _) => "Only a run that ends ok is attested.",
-            (false, _) => "`attest: true` has a skill's runs in Actions signed.",
+            (false, _) => "To sign this skill's runs in Actions, set `attest: true`.",
         };
         return html! { (badge("plain", "not attested")) p.muted { (prose(why)) } };
     }
