@@ -104,7 +104,7 @@ impl<'a> Relay<'a> {
         Ok(relayed)
     }
 
-    /// The prompt of a request of `bytes`, with what the latest one held taken as cached.
+    /// The prompt of a request of `bytes`, by the provider's count of the latest one and the growth since.
     fn estimate(&self, bytes: usize) -> Tokens {
         let (known, cache_read) = Some(self.measured).filter(|(known, _)| *known <= bytes).unwrap_or_default();
         Tokens { input: ((bytes - known) / BYTES_PER_TOKEN) as u64, cache_read, ..Tokens::default() }

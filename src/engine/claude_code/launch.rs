@@ -31,6 +31,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("MAX_MCP_OUTPUT_TOKENS", "1000000"),
     ("CLAUDE_ENABLE_STREAM_WATCHDOG", "0"),
     ("API_FORCE_IDLE_TIMEOUT", "0"),
+    // It gets each reply whole, and would give up after 5 minutes. It takes no more than these 30.
+    ("CLAUDE_STREAM_IDLE_TIMEOUT_MS", "1800000"),
     ("API_TIMEOUT_MS", NEVER),
     ("CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", NEVER),
     ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", NEVER),
