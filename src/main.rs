@@ -47,6 +47,7 @@ mod schedule;
 mod tools;
 
 mod history;
+mod import;
 mod init;
 mod lock;
 mod scan;

@@ -11,7 +11,7 @@ mod coding;
 mod courier;
 mod exchange;
 pub mod gate;
-mod github;
+pub mod github;
 mod inject;
 mod lacks;
 mod pace;

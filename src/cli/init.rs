@@ -4,7 +4,9 @@ use super::Invocation;
 use crate::config;
 use crate::error::{Result, Status};
 use crate::finding::Severity;
-use crate::init::{self, Outcome, Pin};
+use crate::import;
+use crate::init::{self, Drafted, Outcome, Pin};
+use crate::skill::Engine;
 use crate::text::commas;
 
 #[derive(clap::Args)]
@@ -15,11 +17,14 @@ pub struct Arguments {
     /// Replace a workflow that has been edited
     #[arg(long)]
     force: bool,
+    /// The engine of the skills that are imported from aeon.yml: claude-code for a subscription token
+    #[arg(long)]
+    engine: Option<Engine>,
 }
 
-pub fn main(Arguments { action, force }: Arguments, invocation: &Invocation) -> Result<u8> {
+pub fn main(Arguments { action, force, engine }: Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, json, console, .. } = invocation;
-    let report = init::init(repository, action, force)?;
+    let report = init::init(repository, action, force, engine)?;
     if *json {
         console.json(&report);
     } else {
@@ -33,8 +38,40 @@ pub fn main(Arguments { action, force }: Arguments, invocation: &Invocation) -> 
         for (label, text) in facts.iter().filter(|(_, text)| report.workflow != Outcome::Skipped && !text.is_empty()) {
             console.say(&format!("  {label:<7} {text}"));
         }
+        report.import.iter().for_each(|drafted| console.say(&in_words(drafted)));
     }
     report.findings.iter().for_each(|finding| console.finding(finding));
-    let whole = report.findings.iter().all(|finding| finding.severity < Severity::Medium);
+    let whole = report
+        .findings
+        .iter()
+        .chain(report.import.iter().flat_map(|it| &it.import.not_carried))
+        .all(|finding| finding.severity < Severity::Medium);
     Ok(if whole { Status::Ok } else { Status::Failed }.exit_code())
+}
+
+fn in_words(drafted: &Drafted) -> String {
+    let import::Import { skills, not_carried, .. } = &drafted.import;
+    let mut lines = vec![format!("\nFrom {}:", import::FILE)];
+    let width = skills.iter().map(|skill| skill.name.len()).max().unwrap_or(0);
+    for skill in skills {
+        let gaps = skill.gaps.iter().map(|gap| format!("{}: {}", gap.weight, gap.what));
+        let gaps = gaps.collect::<Vec<_>>().join(&format!("\n  {:width$} ", ""));
+        lines.push(format!("  {:width$} {}", skill.name, if gaps.is_empty() { "ready" } else { &gaps }));
+    }
+    let whole = skills.iter().filter(|skill| skill.lacks_nothing()).count();
+    let ready = skills.iter().filter(|skill| skill.gaps.is_empty()).count();
+    lines.push(format!(
+        "\n{whole} of {} skills lack nothing; {} of those need some set-up, or differ in a detail.",
+        skills.len(),
+        whole - ready
+    ));
+    lines.extend(not_carried.iter().map(ToString::to_string));
+    lines.extend(drafted.draft.iter().map(|draft| match drafted.is_the_config() {
+        true => format!(
+            "\nIn {draft}, remove `{}` from each line that you approve. Then run `skillgate init` again.",
+            import::MARK
+        ),
+        false => format!("\n{} has no entry for {}. Copy them from {draft}.", config::FILE, commas(&drafted.missing)),
+    }));
+    lines.join("\n")
 }

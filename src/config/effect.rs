@@ -30,7 +30,7 @@ crate::words! {
 }
 
 impl GitHubAction {
-    fn kind(self) -> EffectKind {
+    pub fn kind(self) -> EffectKind {
         if self == Self::Merge { EffectKind::Publish } else { EffectKind::Update }
     }
 

@@ -1,5 +1,6 @@
 //! Sets a repository up: its config, and the workflow that runs its skills.
 
+mod drafted;
 mod needs;
 mod pin;
 mod ticks;
@@ -14,8 +15,9 @@ use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::permit::{self, Choices};
 use crate::schedule::{DEFAULT_CATCH_UP, Schedule};
-use crate::skill::{Instructions, Skill, find};
+use crate::skill::{Engine, Instructions, Skill, find};
 use crate::text::Source;
+pub use drafted::Drafted;
 use needs::Needs;
 pub use pin::Pin;
 
@@ -50,10 +52,13 @@ pub struct Report {
     /// The repository's secrets that the workflow names.
     pub secrets: Vec<String>,
     pub findings: Vec<Finding>,
+    /// Absent where the repository has no `aeon.yml`.
+    pub import: Option<Drafted>,
 }
 
 /// The action is `pin`, or else the one that the workflow already uses, or else the one that this binary came from.
-pub fn init(repository: &Path, pin: Option<Pin>, force: bool) -> Result<Report> {
+pub fn init(repository: &Path, pin: Option<Pin>, force: bool, engine: Option<Engine>) -> Result<Report> {
+    let import = Drafted::write(repository, engine)?;
     let config = Config::load(repository)?;
     let (skills, mut findings) = needs_of_skills(repository, &config)?;
     let file = repository.join(WORKFLOW_FILE);
@@ -77,12 +82,17 @@ pub fn init(repository: &Path, pin: Option<Pin>, force: bool) -> Result<Report> 
         Some(new) => write(repository, WORKFLOW_FILE, &new)?,
     };
     Ok(Report {
-        config: if config.source.is_some() { Outcome::Unchanged } else { write(repository, config::FILE, CONFIG)? },
+        config: match &config.source {
+            Some(_) if import.as_ref().is_some_and(Drafted::is_the_config) => Outcome::Written,
+            Some(_) => Outcome::Unchanged,
+            None => write(repository, config::FILE, CONFIG)?,
+        },
         workflow,
         action,
         ticks,
         secrets: workflow::secret_names(&skills),
         findings,
+        import,
     })
 }
 

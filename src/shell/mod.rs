@@ -19,6 +19,7 @@ use crate::finding::{Finding, Span};
 use crate::skill::Mode;
 use rules::Rules;
 use tree::Grammar;
+pub use values::UNKNOWN;
 
 const MAX_SCRIPT_BYTES: usize = 256 << 10;
 
@@ -53,6 +54,12 @@ impl Analyzer {
             finding.at(Span { line: span.line - 1 + first_line, ..span })
         });
         Analysis { findings: findings.collect(), programs }
+    }
+
+    /// The words of each command that it runs. Absent where it does not parse.
+    pub fn calls(&mut self, script: &str) -> Option<Vec<Vec<String>>> {
+        let walk = (script.len() <= MAX_SCRIPT_BYTES).then(|| walk::walk(&mut self.grammar, script))?.ok()?;
+        Some(walk.calls.iter().map(|call| call.arguments.iter().map(|word| word.text().to_owned()).collect()).collect())
     }
 }
 

@@ -7,6 +7,7 @@
 mod support;
 
 mod action;
+mod advice;
 mod agent;
 mod analyze;
 mod attest;
@@ -20,6 +21,7 @@ mod deliver;
 mod effects;
 mod fleet;
 mod github;
+mod import;
 mod init;
 mod inventory;
 mod lock;
@@ -33,6 +35,7 @@ mod scan;
 mod schedule;
 mod screen;
 mod script;
+mod shipped;
 mod skills;
 mod stage;
 mod tools;

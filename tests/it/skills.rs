@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::model::{Model, Turn, bash, call, say};
 use crate::support::{Project, Reply, Server};
 
-fn shipped(name: &str) -> Project {
+pub fn shipped(name: &str) -> Project {
     let project = Project::new();
     for path in ["CLAUDE.md".to_owned(), format!("skills/{name}/SKILL.md")] {
         project.write(&path, std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(&path)).unwrap());
@@ -16,7 +16,7 @@ fn shipped(name: &str) -> Project {
 }
 
 /// A call of the first `bash` block in the skill's own text that holds `words`.
-fn own_block(project: &Project, skill: &str, words: &str) -> Turn {
+pub fn own_block(project: &Project, skill: &str, words: &str) -> Turn {
     let text = project.read(format!("skills/{skill}/SKILL.md"));
     let mut blocks = text.split("```bash\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     bash(blocks.find(|block| block.contains(words)).unwrap())

@@ -21,10 +21,11 @@ use serde_json::Value;
 use url::Url;
 
 use super::canonical::Canonical;
-use super::classify::{Class, classify};
+use super::classify::{Class, Outgoing, classify};
 use super::exchange::{self, Named};
 use super::inject::Injector;
 use super::{Body, Broker, Caller, Miss, lacks};
+use crate::config::GitHubAction;
 use crate::finding::Finding;
 use crate::permit::Permit;
 use deed::Ask;
@@ -105,6 +106,13 @@ pub async fn exchange(
     }
     let reply = exchange::carry(broker, request, url, class, caller, named).await?;
     if place.service == Service::Rest { reply::without_clone_tokens(reply).await } else { Ok(reply) }
+}
+
+/// What is known of a REST request with no run: that it is never allowed, or its named effects, if it has any.
+pub fn foresee(request: &Outgoing<'_>, permit: &Permit) -> Result<Vec<GitHubAction>, Finding> {
+    let Some(place) = Place::of(request.url, &permit.github) else { return Ok(Vec::new()) };
+    forbidden::check(request, &place, &Default::default())?;
+    Ok(rest::ask(request, &place).deeds.iter().map(|deed| deed.action).collect())
 }
 
 /// Whether the `request` entries that match decide, where the change also has a name. They cannot loosen a named
