@@ -17,6 +17,7 @@ mod chains;
 mod changes;
 mod check;
 mod claude_code;
+mod dashboard;
 mod deliver;
 mod effects;
 mod fleet;
