@@ -112,7 +112,8 @@ fn an_irreversible_tool_is_called_once_and_in_a_dry_run_never() {
 
 #[test]
 fn an_irreversible_call_is_undecidable_unless_its_server_plainly_did_not_carry_it_out() {
-    let cases: [(fn(&Received) -> Reply, i32); 4] = [
+    type Answer = fn(&Received) -> Reply;
+    let cases: [(Answer, i32); 4] = [
         (|_| Reply::hang_up(), 4),
         (|request| Reply::json(200, &result(request, json!({ "isError": true, "content": [] }))), 4),
         (|request| Reply::json(200, &json!({ "id": request.json()["id"], "error": { "code": -32602 } })), 1),
