@@ -134,6 +134,9 @@ impl<'a> Acts<'a> {
         });
         let url = format!("{}{}", start.replace(UNKNOWN, GAP), path.collect::<Vec<_>>().join("/"));
         let (Ok(method), Ok(url)) = (method.parse::<Method>(), url.parse::<Url>()) else { return };
+        if url.path() == format!("/{GAP}") {
+            return;
+        }
         // A body is a template, or in a file. What matters of it is the operation.
         let body = match pattern!(r#"jsonrpc[\s\S]*?method\W+(\w+)"#).captures(data) {
             Some(found) => serde_json::json!({ "jsonrpc": "2.0", "method": &found[1] }).to_string(),

@@ -101,6 +101,9 @@ impl Aeon {
         let mut notes = Notes { source, left: Vec::new() };
         notes.other_keys(&yaml::parse(source, &text, "import.invalid")?);
 
+        if written.skills.as_ref().is_none_or(BTreeMap::is_empty) {
+            notes.leave(&["skills"], "it lists none, so no skill is scheduled");
+        }
         let model = notes.model(&[], written.model, written.harness);
         let mut carried = BTreeMap::new();
         for (name, entry) in written.skills.unwrap_or_default() {

@@ -65,9 +65,13 @@ fn may_be_secret(name: &str) -> bool {
 /// Most names in capitals are gaps for the model to fill, or the script's own.
 fn is_from_outside(name: &str, body: &str) -> bool {
     let uses = || body.match_indices(name).map(|(at, _)| (&body[..at], &body[at + name.len()..]));
-    let is_assigned = uses().any(|(_, after)| after.starts_with('=') && !after.starts_with("=1`"));
-    let is_described =
-        |line: &str| line.contains(name) && pattern!(r"(?i)\benv\b|environment|repo var|unset").is_match(line);
+    let is_assigned = uses().any(|(before, after)| {
+        let keeps_its_own = after.lines().next().is_some_and(|value| value.contains(&format!("{{{name}:-")));
+        after.starts_with('=') && !before.ends_with('`') && !keeps_its_own
+    });
+    let is_described = |line: &str| {
+        line.contains(name) && pattern!(r"(?i)\benv\b|environment|repo var|unset|\bif `\$\w+` is").is_match(line)
+    };
     name.contains('_')
         && !["GITHUB_", "RUNNER_", "SKILL_", "SKILLGATE_"].iter().any(|ours| name.starts_with(ours))
         && !name.ends_with("_PROXY")

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{approve, config, init, texts};
-use crate::support::github::{GitHub, HERE};
+use crate::support::github::{GitHub, HERE, TOKEN};
 use crate::support::model::{Model, Turn, bash, call, say};
 use crate::support::{Project, Received, Reply, Server, corpus};
 
@@ -23,6 +23,8 @@ impl Moved {
         let (mut project, web) = (Project::new(), Server::start(web));
         let github = GitHub::start(&mut project);
         GitHub::install_gh(&mut project);
+        // The operator's own login, with which the runner pushes what it delivers.
+        project.git(&["config", "http.extraHeader", &format!("Authorization: token {TOKEN}")]);
         project.write("README.md", "A library.\n").commit();
         github.publish(&project, WATCHED, "main");
         project.aeon_skill(skill).write("aeon.yml", std::fs::read(corpus("aeon/aeon.yml")).unwrap());
@@ -65,9 +67,16 @@ impl Moved {
         self.web.received().into_iter().filter(|request| request.header("host") == Some(host)).collect()
     }
 
+    /// What the skill has changed on GitHub, which is all but the runner's delivery.
+    fn changes(&self) -> Vec<String> {
+        let mut changes = self.github.changes();
+        assert_eq!(changes.pop(), Some(format!("POST /{HERE}.git/git-receive-pack")));
+        changes
+    }
+
     /// What the run has delivered.
     fn committed(&self, path: &str) -> String {
-        self.project.git(&["log", "-1", "--format=", "-p", "--", path])
+        self.github.git(HERE, &["show", "--format=", "main", "--", path])
     }
 }
 
@@ -99,6 +108,8 @@ fn at_least_65_of_the_75_lack_nothing_and_the_draft_loads_before_and_after_appro
             assert!(!hosts.contains(&json!(cited)), "{name} may read {cited}");
         }
     }
+    let settings = drafted["skills"]["send-email"]["env"].as_array().unwrap();
+    assert!(settings.contains(&json!("DISCLOSURE_EMAIL_PAUSED")), "its kill switch is lost: {settings:?}");
     for _ in ["drafted", "approved"] {
         let checked = project.skillgate(&["check", "--json"]).json();
         assert_eq!(checked["skills"].as_array().unwrap().iter().filter(|skill| skill["loaded"] == true).count(), 75);
@@ -133,7 +144,7 @@ fn heartbeat_reads_the_fleets_state_and_github_and_publishes_its_page() {
     );
     assert!(moved.committed("docs/status.md").contains("+# Agent Status"));
     assert_eq!(moved.sent("api.resend.com")[0].json(), json!({ "to": ["ops@acme.test"] }));
-    assert_eq!(moved.github.changes(), [""; 0]);
+    assert_eq!(moved.changes(), [""; 0]);
 }
 
 #[test]
@@ -166,16 +177,14 @@ fn pr_review_reviews_a_watched_repositorys_pull_request() {
     let turns = commands.map(|words| bash(&moved.own(words, &gaps)));
     let results = moved.run("", turns.into_iter().chain([log("pr-review")]));
     assert!(results[3].contains("+++ b/a.txt"), "{results:?}");
-    assert_eq!(moved.github.changes(), ["POST /repos/acme/lib/pulls/100/comments", "addPullRequestReview"]);
+    assert_eq!(moved.changes(), ["POST /repos/acme/lib/pulls/100/comments", "addPullRequestReview"]);
 }
 
 #[test]
 #[ignore = "needs the Aeon corpus and gh"]
 fn feature_clones_a_watched_repository_pushes_a_branch_and_opens_a_pull_request() {
     let prepare = |project: &mut Project| {
-        project
-            .set("GH_GLOBAL", crate::support::github::TOKEN)
-            .set("GITHUB_TOKEN", "made-up-job-token-that-github-rejects");
+        project.set("GH_GLOBAL", TOKEN).set("GITHUB_TOKEN", "made-up-job-token-that-github-rejects");
     };
     let mut moved = Moved::new("feature", prepare, |_| Reply::ok("ok"));
     let gaps = [("owner/repo", WATCHED), ("${repo-name}", "lib"), ("<short-feature-name>", "greet")];
@@ -189,7 +198,7 @@ fn feature_clones_a_watched_repository_pushes_a_branch_and_opens_a_pull_request(
         bash("echo '### feature' >> /workspace/memory/logs/$today.md; cd /workspace"),
     ];
     moved.run("", turns);
-    assert_eq!(moved.github.changes(), ["POST /acme/lib.git/git-receive-pack", "createPullRequest"]);
+    assert_eq!(moved.changes(), ["POST /acme/lib.git/git-receive-pack", "createPullRequest"]);
     assert_eq!(moved.github.git(WATCHED, &["show", "feat/greet:greet.py"]), "print('hi')");
 }
 
