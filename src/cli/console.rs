@@ -67,7 +67,7 @@ impl Console {
     /// What `json` prints, for a caller that prints many lines at once.
     pub fn json_line(&self, value: &impl Serialize) -> String {
         let mut value = serde_json::to_value(value).expect("reports have string keys");
-        self.redactor().json(&mut value);
+        self.redactor().document(&mut value);
         // JSON escapes control characters itself, and starts no line with `::`.
         value.to_string().replace("##[", "##\\u005b")
     }

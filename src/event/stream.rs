@@ -48,7 +48,7 @@ impl Events {
     /// Goes through JSON, so that no field of any event, present or future, can be missed.
     fn redact(&self, event: &Event) -> Event {
         let redacted = serde_json::to_value(event).and_then(|mut value| {
-            self.redactor.json(&mut value);
+            self.redactor.document(&mut value);
             serde_json::from_value(value)
         });
         redacted.unwrap_or_else(|_| {

@@ -109,9 +109,11 @@ impl Recorder {
 
     fn save(&mut self) -> Result<()> {
         let mut redacted = serde_json::to_value(&self.record).context("cannot encode the record")?;
-        self.scope.redactor.json(&mut redacted);
-        self.record =
-            serde_json::from_value(redacted).context("a secret equals a word of the record, so it is withheld")?;
+        self.scope.redactor.document(&mut redacted);
+        self.record = serde_json::from_value(redacted).map_err(|_| {
+            Error::blocked("secret.keyword", "a secret's value is a keyword of the permit, so no record can be kept")
+                .fix("set each secret to its real value; list a setting under the skill's `env` in skillgate.yml")
+        })?;
         let mut text = serde_json::to_vec_pretty(&self.record).context("cannot encode the record")?;
         text.push(b'\n');
         write_private(&self.folder.join(RECORD_FILE), &text)

@@ -1,5 +1,7 @@
 //! The one redactor, in front of all that is stored, printed, staged or sent to a model.
 
+mod document;
+
 use std::fmt;
 use std::sync::Arc;
 

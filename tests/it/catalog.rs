@@ -87,3 +87,36 @@ fn a_short_secret_is_redacted_or_blocks_the_run_but_a_stand_in_shreds_nothing() 
     project.set("ACME_KEY", "abc").run("say").exits(3).says("secret.too-short");
     project.config("skills:\n  say: { env: [ACME_KEY] }").run("say").exits(0).prints("ollama x plum\n");
 }
+
+#[test]
+fn a_secret_that_is_a_word_of_the_record_or_part_of_a_digest_leaves_the_record_whole() {
+    let mut project = Project::new();
+    project.script("say", "requires: GITHUB_TOKEN", "echo \"$var\"").commit();
+    project.set("GITHUB_TOKEN", "made-up-key-31415").run("say").exits(0);
+    let plain = project.record();
+    let (digest, year) = (&plain["skill"]["sha256"].as_str().unwrap()[8..12], &plain["id"].as_str().unwrap()[..4]);
+    let words = "secret token github private slack processes event status code";
+    for secret in words.split(' ').chain([digest, year]) {
+        project.set("GITHUB_TOKEN", secret);
+        let printed = project.skillgate(&["run", "say", "--json", "--var", secret]).exits(0).json();
+        assert_eq!(printed, project.record(), "{secret}");
+        assert_eq!(printed["var"], "[redacted:GITHUB_TOKEN]", "{secret}");
+        assert_eq!(project.read(printed["output"]["path"].as_str().unwrap()), "[redacted:GITHUB_TOKEN]\n");
+        for field in ["schema", "status", "profile", "skill", "commit", "processes"] {
+            assert_eq!(printed[field], plain[field], "{secret}");
+        }
+        assert_eq!(project.audit("finished").len(), 1, "{secret}");
+    }
+    project.set("GITHUB_TOKEN", "header").run("say").exits(3).says("secret.keyword");
+    project.set("GITHUB_TOKEN", "skillgate").run("say").exits(3).says("the value of GITHUB_TOKEN is a word");
+    assert_eq!(project.record()["schema"], plain["schema"]);
+}
+
+#[test]
+fn a_secret_that_was_pasted_into_a_flag_stays_out_of_the_records_permit() {
+    let (mut project, key) = (Project::new(), "pastedintothewrongplace");
+    project.set("GITHUB_TOKEN", key).script("say", "", "true");
+    project.skillgate(&["run", "say", "--json", "--model", &format!("openai/{key}")]).exits(0).never_says(key);
+    assert_eq!(project.record()["permit"]["model"], "openai/redacted");
+    project.assert_never_stored(key);
+}
