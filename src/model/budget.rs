@@ -62,7 +62,10 @@ impl Budget {
             return Err(spent("turns", format!("the model has not finished within the limit of {turns} turns")));
         }
         if let Some(tariff) = self.tariff {
-            let left = usd - self.usd - tariff.usd(prompt);
+            // A cache can be missed or lost at any call, so the prompt counts at its dearest.
+            let (all, none) = (prompt.total(), Tokens::default());
+            let [uncached, written] = [Tokens { input: all, ..none }, Tokens { cache_write: all, ..none }];
+            let left = usd - self.usd - tariff.usd(uncached).max(tariff.usd(written));
             let per_token = tariff.usd(Tokens { output: 1, ..prompt }) - tariff.usd(prompt);
             let affordable = (left / per_token) as u64;
             return if affordable < SHORTEST_REPLY { Err(out_of_money()) } else { Ok(affordable) };

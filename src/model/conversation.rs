@@ -130,15 +130,14 @@ impl Conversation {
         self.measured = Some((self.size(), Tokens { output: 0, ..tokens }));
     }
 
-    /// The next prompt's tokens. Where the last one met the cache, it is taken to be there still.
+    /// The next prompt's tokens: the provider's count for the last one, and a guess for what has changed since.
     pub(super) fn estimate(&self) -> Tokens {
         let (size, (bytes, last)) = (self.size(), self.measured.unwrap_or_default());
-        let (old, none) = (last.total(), Tokens::default());
-        match size.checked_sub(bytes).map(|new| (new / BYTES_PER_TOKEN) as u64) {
-            Some(new) if last.input < old => Tokens { cache_read: old, cache_write: new, ..none },
-            Some(new) => Tokens { input: old, cache_write: new, ..none },
-            None => Tokens { cache_write: (old as f64 * size as f64 / bytes as f64) as u64, ..none },
-        }
+        let input = match size.checked_sub(bytes) {
+            Some(new) => last.total().saturating_add((new / BYTES_PER_TOKEN) as u64),
+            None => (last.total() as f64 * size as f64 / bytes as f64) as u64,
+        };
+        Tokens { input, ..Tokens::default() }
     }
 
     /// Drops the oldest results until `share` of the size is left, and tells how many went. Each call keeps an answer.

@@ -39,6 +39,27 @@ fn no_call_starts_whose_prompt_would_pass_the_dollar_limit() {
 }
 
 #[test]
+fn a_lost_cache_cannot_take_a_run_past_the_dollar_limit() {
+    let run = |usd: f64| {
+        let fake = Fake::new(Api::Anthropic, |number, _| {
+            if number > 0 {
+                return say("done").tokens(100_000, 0).reply(Api::Anthropic);
+            }
+            let mut events = bash("true").tokens(0, 0).events(Api::Anthropic);
+            events[0]["message"]["usage"] = json!({ "input_tokens": 0, "cache_read_input_tokens": 100_000 });
+            stream(&events)
+        });
+        let prices = "prices: { anthropic/m: { input: 10, output: 100, cache-read: 1 } }";
+        fake.config(&format!("model: anthropic/m\n{prices}\nlimits: {{ usd: {usd} }}"))
+    };
+    let (enough, short) = (run(1.2), run(1.0));
+    enough.run().exits(0);
+    enough.assert_cost(1.1);
+    short.fails_by("limit.usd");
+    short.assert_cost(0.1);
+}
+
+#[test]
 fn attempts_that_fail_count_against_the_limit() {
     for api in BOTH {
         let fake = Fake::new(api, move |_, _| {
