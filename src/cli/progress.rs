@@ -19,11 +19,19 @@ pub struct Progress {
     only_exceptions: bool,
     tokens: Tokens,
     usd: Option<f64>,
+    /// Whether a refusal has already said why the current tool call fails.
+    is_explained: bool,
 }
 
 impl Progress {
     pub fn new(console: &Console) -> Self {
-        Self { console: console.clone(), only_exceptions: false, tokens: Tokens::default(), usd: None }
+        Self {
+            console: console.clone(),
+            only_exceptions: false,
+            tokens: Tokens::default(),
+            usd: None,
+            is_explained: false,
+        }
     }
 
     /// Leaves stderr to the command, but for what it could not know of.
@@ -37,7 +45,10 @@ impl Progress {
 
     fn show(&mut self, event: &Event) {
         match event {
-            Event::Refusal(finding) => self.line(RED, "refused", &finding.to_string()),
+            Event::Refusal(finding) => {
+                self.is_explained = true;
+                self.line(RED, "refused", &finding.to_string())
+            }
             Event::Notice(finding) if finding.severity >= Severity::Medium => {
                 self.line(YELLOW, "warning", &finding.to_string())
             }
@@ -70,7 +81,13 @@ impl Progress {
             Event::Retry { service, reason, wait_ms } => {
                 self.line(YELLOW, "retry", &format!("{service} in {wait_ms} ms: {reason}"))
             }
-            Event::ToolCall { tool, subject, .. } => self.line(GREEN, tool, subject),
+            Event::ToolCall { tool, subject, .. } => {
+                self.is_explained = false;
+                self.line(GREEN, tool, subject)
+            }
+            Event::ToolResult { tool, ok: false, .. } if !self.is_explained => {
+                self.line(YELLOW, "error", &format!("the {tool} call failed"))
+            }
             Event::Request(request) => {
                 let status = request.status.map_or("no reply".to_owned(), |status| status.to_string());
                 self.line(DIM, &request.method, &format!("{}{}: {status}", request.host, request.route));

@@ -112,6 +112,8 @@ impl<'a> Toolbox<'a> {
         let call = self.read(&tool, input);
         let subject = call.as_ref().map_or(String::new(), |call| self.cut(&call.subject(), MAX_SUBJECT));
         events.emit(Event::ToolCall { id: id.clone(), tool: tool.clone(), subject, content: Some(input.clone()) });
+        // Any other refusal can quote where a server or a link led, and a failure what a server or the sandbox said.
+        let refuses_by_input_alone = matches!(call, Err(_) | Ok(Call::Bash(_)));
         let outcome = match call {
             Ok(Call::Bash(call)) => self.bash(call).await,
             Ok(Call::File(call)) => self.file_tool(call).await,
@@ -125,8 +127,8 @@ impl<'a> Toolbox<'a> {
             Ok(outcome) => (self.present(&tool, &outcome), outcome.is_error, outcome.bytes),
             Err(error) => {
                 let text = self.screened(&tool, &self.cut(&error.to_string(), MAX_ERROR));
-                // A refusal is the runner's own words. A failure can quote a server or the sandbox.
-                (if error.status == Status::Failed { self.frame.wrap(&text) } else { text }, true, 0)
+                let is_own = refuses_by_input_alone && error.status != Status::Failed;
+                (if is_own { text } else { self.frame.wrap(&text) }, true, 0)
             }
         };
         let (text, millis) = (self.scope.redactor.text(&text), began.elapsed().as_millis() as u64);

@@ -285,3 +285,13 @@ fn the_audit_log_names_what_a_call_is_about_without_its_body_or_query() {
     assert_eq!(subjects, ["echo, wc", "docs.test", "skills"]);
     assert!(!project.run_file("audit.jsonl").contains("private-words"));
 }
+
+#[test]
+fn progress_shows_each_turn_and_call_and_which_of_them_failed() {
+    let mut project = Project::new();
+    project.skill("s", "", "Work.");
+    let _model = Model::script(&mut project, [bash("true"), bash("echo $GITHUB_TOKEN"), bash("false")]);
+    let ended = project.run("s").exits(0).says("turn 1 anthropic/claude-sonnet-5, 110 tokens, $0.0003");
+    let labels: Vec<_> = ended.stderr.lines().filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(labels.join(" "), "run turn Bash turn Bash refused turn Bash error turn ok", "{ended}");
+}

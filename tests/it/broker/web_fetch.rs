@@ -85,3 +85,15 @@ fn a_page_is_bounded_in_size_nesting_and_redirects() {
         fetch(&mut world, &["api.test/loop", "api.test/nested", "api.test/abyss", "api.test/endless", "api.test/x"]);
     assert_each_holds(&results, &["fetch.redirects", "top", "fetch.too-deep", "limit of 5 MiB", "404 Not Found"]);
 }
+
+#[test]
+fn an_error_that_quotes_a_server_is_framed_as_data() {
+    let mut world = World::new(|request| match request.path() {
+        "/moved" => redirect("https://words-of-the-server.test/"),
+        _ => Reply::new(500, "words-of-the-server"),
+    });
+    for result in fetch(&mut world, &["a.open.test/moved", "a.open.test/broken"]) {
+        assert!(result.contains("words-of-the-server"), "{result}");
+        assert!(result.starts_with("<data-") && result.lines().last().unwrap().starts_with("</data-"), "{result}");
+    }
+}
