@@ -208,3 +208,31 @@ fn tls_config(roots: RootCertStore) -> Result<ClientConfig> {
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     Ok(config)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_proxy_takes_hosts_off_the_operators_proxy() {
+        for (listed, url, is_proxied) in [
+            ("", "https://a.test/", true),
+            ("", "http://a.test/", false),
+            ("", "https://localhost/", false),
+            ("b.test, a.test", "https://a.test:8443/", false),
+            ("a.test", "https://api.a.test/", false),
+            (".a.test", "https://api.a.test/", false),
+            ("a.test", "https://aa.test/", true),
+            ("192.0.2.0/24", "https://192.0.2.1/", false),
+            ("192.0.2.0/24", "https://198.51.100.1/", true),
+            ("*", "https://a.test/", false),
+        ] {
+            for name in ["NO_PROXY", "no_proxy"] {
+                let variables = [("HTTPS_PROXY", "proxy.test:3128"), (name, listed)];
+                let env = variables.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+                let found = Http::new(&env, &BTreeMap::new()).is_proxied(&url.parse().unwrap()).unwrap();
+                assert_eq!(found, is_proxied, "{url} with {name}={listed}");
+            }
+        }
+    }
+}

@@ -1,5 +1,9 @@
 //! Which requests leave, and in what form.
 
+use std::io::{BufRead, BufReader};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::mpsc;
+
 use super::*;
 
 #[test]
@@ -138,6 +142,59 @@ fn the_operators_proxy_carries_all_but_connect_to() {
         (seen.target.as_str(), seen.header("proxy-authorization")),
         ("http://far.test/a", Some("Basic bWU6cHc="))
     );
+}
+
+/// A proxy that leads every tunnel to `target`, and the heads of the requests that it got.
+fn tunnelling_proxy(target: SocketAddr) -> (SocketAddr, mpsc::Receiver<String>) {
+    let (listener, (heard, heads)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let lines = BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            heard.send(lines.collect::<Vec<_>>().join("\n")).unwrap();
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let host = TcpStream::connect(target).unwrap();
+            for (from, to) in [(&client, &host), (&host, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    (address, heads)
+}
+
+#[test]
+fn https_is_tunnelled_through_the_operators_proxy_which_sees_no_secret() {
+    let mut world = World::ok();
+    let (proxy, heads) = tunnelling_proxy(world.server.address);
+    world.project.set("HTTPS_PROXY", format!("http://me:pw@{proxy}")).config(
+        "secrets: { KEY: { hosts: [far.test], inject: [\"header:x-key\"] } }\nhosts: { far.test: { allow-private-address: true } }",
+    );
+    world.exec("secretcurl -sS -H 'x-key: {KEY}' https://far.test/a").exits(0).prints("ok");
+    let (head, arrived) = (heads.try_recv().unwrap(), world.last());
+    assert!(head.starts_with("CONNECT far.test:443 ") && head.contains("Basic bWU6cHc="), "{head}");
+    assert!(!head.contains(KEY_END), "{head}");
+    assert_eq!((arrived.tls, arrived.header("x-key"), arrived.header("proxy-authorization")), (true, Some(KEY), None));
+    world.refuses("curl -sS https://closed.test/", "broker.host-not-allowed");
+    assert!(heads.try_recv().is_err());
+}
+
+#[test]
+fn a_skills_own_egress_does_not_open_the_runners_loopback_with_or_without_a_proxy() {
+    let (mut world, proxy) = (World::ok(), Server::start(|_| Reply::ok("proxied")));
+    let port = world.server.address.port();
+    let asks =
+        format!("egress: localhost:{port} 127.0.0.1:{port}\nhosts: {{ localhost: {{ allow-private-address: true }} }}");
+    world.project.script("s", &asks, "true");
+    for proxy in [String::new(), proxy.url()] {
+        world.project.set("HTTP_PROXY", proxy);
+        for host in ["localhost", "127.0.0.1", "2130706433"] {
+            world.refuses(&format!("curl -sS --noproxy '' http://{host}:{port}/"), "broker.private-address");
+        }
+    }
+    world.configure("  localhost: { allow-private-address: true }", "");
+    world.exec(&format!("curl -sS http://localhost:{port}/")).prints("ok");
+    assert!(proxy.received().is_empty());
 }
 
 #[test]

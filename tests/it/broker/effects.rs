@@ -25,6 +25,18 @@ fn a_dry_run_tells_each_caller_that_nothing_was_sent() {
 }
 
 #[test]
+fn reads_share_a_connection_and_each_effect_gets_a_fresh_one() {
+    let world = World::ok();
+    world.configure("", "effects: [{ request: \"PUT api.test/note\", kind: update, max-per-run: 2 }]");
+    let script = "curl -fsS https://api.test/a https://api.test/b\nfor n in 1 2; do curl -fsS -X PUT -d n=$n https://api.test/note; done";
+    world.script(script).run("s").exits(0);
+    let peers: Vec<_> = world.server.received().iter().map(|request| request.peer).collect();
+    let [read, again, effect, next] = peers[..] else { panic!("{peers:?}") };
+    assert_eq!(read, again);
+    assert!(effect != read && next != read && next != effect, "{peers:?}");
+}
+
+#[test]
 fn an_effect_on_a_secret_url_is_listed_by_its_real_path_and_recorded_without_it() {
     let world = World::ok();
     world.configure("", PAY);

@@ -24,6 +24,8 @@ pub fn authority_pem() -> String {
 #[derive(Clone, Debug)]
 pub struct Received {
     pub tls: bool,
+    /// The client's end, which tells one connection from another.
+    pub peer: SocketAddr,
     pub method: String,
     /// The path and the query.
     pub target: String,
@@ -153,9 +155,9 @@ impl Drop for Server {
 fn connection(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
     const TLS_HANDSHAKE: u8 = 22;
     stream.set_nodelay(true)?;
-    let mut first = [0];
+    let (peer, mut first) = (stream.peer_addr()?, [0]);
     if stream.peek(&mut first)? == 0 || first != [TLS_HANDSHAKE] {
-        return converse(stream, false, shared);
+        return converse(stream, false, peer, shared);
     }
     let mut acceptor = Acceptor::default();
     let accepted = loop {
@@ -177,12 +179,12 @@ fn connection(mut stream: TcpStream, shared: &Shared) -> io::Result<()> {
         .with_single_cert(vec![certificate.into()], key.into())
         .unwrap();
     let session = accepted.into_connection(Arc::new(config)).map_err(|(error, _)| io::Error::other(error))?;
-    converse(rustls::StreamOwned::new(session, stream), true, shared)
+    converse(rustls::StreamOwned::new(session, stream), true, peer, shared)
 }
 
-fn converse(stream: impl Read + Write, tls: bool, shared: &Shared) -> io::Result<()> {
+fn converse(stream: impl Read + Write, tls: bool, peer: SocketAddr, shared: &Shared) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
-    while let Some(request) = read_request(&mut stream, tls)? {
+    while let Some(request) = read_request(&mut stream, tls, peer)? {
         shared.received.lock().unwrap().push(request.clone());
         let (status, headers, chunks) = match (shared.answer)(&request) {
             Reply::Whole { status, headers, chunks } => (status, headers, chunks),
@@ -213,7 +215,11 @@ fn converse(stream: impl Read + Write, tls: bool, shared: &Shared) -> io::Result
     Ok(())
 }
 
-fn read_request(stream: &mut BufReader<impl Read + Write>, tls: bool) -> io::Result<Option<Received>> {
+fn read_request(
+    stream: &mut BufReader<impl Read + Write>,
+    tls: bool,
+    peer: SocketAddr,
+) -> io::Result<Option<Received>> {
     let mut head = Vec::new();
     while !head.ends_with(b"\r\n\r\n") {
         if stream.read_until(b'\n', &mut head)? == 0 {
@@ -226,7 +232,7 @@ fn read_request(stream: &mut BufReader<impl Read + Write>, tls: bool) -> io::Res
     let headers =
         parsed.headers.iter().map(|header| (header.name.to_lowercase(), String::from_utf8_lossy(header.value).into()));
     let (method, target) = (parsed.method.unwrap().to_owned(), parsed.path.unwrap().to_owned());
-    let mut request = Received { tls, method, target, headers: headers.collect(), body: Vec::new() };
+    let mut request = Received { tls, peer, method, target, headers: headers.collect(), body: Vec::new() };
     if request.header("expect").is_some() {
         stream.get_mut().write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
     }
