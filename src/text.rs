@@ -57,12 +57,16 @@ macro_rules! words {
         $(#[$meta])*
         pub enum $type { $($(#[$variant_meta])* $variant),+ }
 
+        impl $type {
+            pub const WORDS: &[&str] = &[$($word),+];
+        }
+
         impl std::str::FromStr for $type {
             type Err = String;
             fn from_str(text: &str) -> std::result::Result<Self, String> {
                 let typed = text.replace('_', "-");
                 $(if typed.eq_ignore_ascii_case($word) { return Ok(Self::$variant); })+
-                Err(format!("unknown {} `{text}`: write one of {}", $what, [$($word),+].join(", ")))
+                Err(format!("unknown {} `{text}`: write one of {}", $what, Self::WORDS.join(", ")))
             }
         }
 

@@ -7,14 +7,51 @@ use crate::error::{Error, Result};
 use crate::finding::Span;
 use crate::text::{Source, commas, near_miss};
 
-/// Reads `yaml`, whose lines stand where they do in `source`. A duplicate key is an error at any depth.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// Reads `yaml`, whose lines stand where they do in `source`.
 pub fn parse<T: DeserializeOwned + Default>(source: &Source, yaml: &str, rule: &str) -> Result<T> {
-    let explain = |error| explain(source, &error, rule);
-    // Typed maps would let the last of two equal keys win; the untyped form refuses them.
-    if yaml_serde::from_str::<Value>(yaml).map_err(explain)?.is_null() {
-        return Ok(T::default());
+    Document::read(source, yaml, rule)?.typed()
+}
+
+/// Well-formed YAML, with no duplicate key at any depth.
+pub struct Document<'a> {
+    source: &'a Source,
+    yaml: &'a str,
+    rule: &'a str,
+    pub value: Value,
+}
+
+impl<'a> Document<'a> {
+    pub fn read(source: &'a Source, yaml: &'a str, rule: &'a str) -> Result<Self> {
+        // Typed maps would let the last of two equal keys win; the untyped form refuses them.
+        let value = yaml_serde::from_str(yaml).map_err(|error| explain(source, &error, rule))?;
+        Ok(Self { source, yaml, rule, value })
     }
-    yaml_serde::from_str(yaml).map_err(explain)
+
+    /// From the text, since `value` no longer knows its lines.
+    pub fn typed<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        if self.value.is_null() {
+            return Ok(T::default());
+        }
+        yaml_serde::from_str(self.yaml).map_err(|error| explain(self.source, &error, self.rule))
+    }
+}
+
+/// YAML that is copied from a web page has no-break spaces, and one before a key would make it another key. Those that
+/// indent or separate become spaces. Those between words stay.
+pub fn with_plain_spaces(yaml: &str) -> String {
+    let mut plain = String::with_capacity(yaml.len());
+    let mut rest = yaml;
+    while let Some((before, after)) = rest.split_once(NO_BREAK_SPACE) {
+        plain.push_str(before);
+        rest = after.trim_start_matches(NO_BREAK_SPACE);
+        let opens = plain.is_empty() || plain.ends_with(['\n', ' ', ':', '-', ',', '[', '{']);
+        let closes = rest.is_empty() || rest.starts_with(['\n', ' ', '#', ']', '}']);
+        let count = 1 + (after.len() - rest.len()) / NO_BREAK_SPACE.len_utf8();
+        plain.extend(std::iter::repeat_n(if opens || closes { ' ' } else { NO_BREAK_SPACE }, count));
+    }
+    plain + rest
 }
 
 fn explain(source: &Source, error: &yaml_serde::Error, rule: &str) -> Error {
@@ -30,17 +67,47 @@ fn explain(source: &Source, error: &yaml_serde::Error, rule: &str) -> Error {
     } else if let Some((_, words)) = message.split_once("unknown field ") {
         let mut words = words.split('`').skip(1).step_by(2);
         words.next().and_then(|typed| near_miss(typed, words)).map(|meant| format!("write `{meant}`"))
+    } else if let Some((problem, fix)) = wrong_type(&message) {
+        message = problem;
+        Some(fix)
     } else if span.as_ref().and_then(|span| span.excerpt.as_ref()).is_some_and(|line| line.starts_with('\t')) {
         Some("indent with spaces: YAML does not allow tabs there".to_owned())
     } else if message.contains("alias") || message.contains("cannot start any token") {
         Some("put quotes around a value that starts with *, @, % or `".to_owned())
     } else if message.contains("mapping values are not allowed") {
         Some("put quotes around a value that holds `: `, and check the indentation".to_owned())
+    } else if message.contains("could not find expected ':'") {
+        Some("write `key: value`, with a space after the colon".to_owned())
+    } else if message.contains("did not find expected") {
+        Some("check the indentation, brackets and quotes, and put quotes around a value that is plain text".to_owned())
     } else {
         None
     };
-    let error = Error::invalid(rule, format!("{}: {}", source.path, message.replace("unknown field", "unknown key")));
+    let error = Error::invalid(rule, format!("{}: {}", source.path, message.replace(" field `", " key `")));
     fix.into_iter().fold(error.at(span), Error::fix)
+}
+
+/// serde's complaint about a type and the remedy, in YAML's words in place of Rust's.
+fn wrong_type(message: &str) -> Option<(String, String)> {
+    let (path, rest) = message.split_once("invalid type: ").or_else(|| message.split_once("invalid value: "))?;
+    let (found, expected) = rest.rsplit_once(", expected ")?;
+    let found = match found {
+        "sequence" => "a list",
+        "map" => "a map",
+        "unit value" => "an empty value",
+        _ => found.find(['`', '"']).map_or(found, |value| &found[value..]),
+    };
+    let expected = match expected {
+        "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number",
+        "f32" | "f64" => "a number",
+        "a boolean" => "true or false",
+        "a string" => "text",
+        "a sequence" => "a list, like [a, b]",
+        _ if expected.starts_with("a nonzero") => "a whole number above zero",
+        _ if expected == "a map" || expected.starts_with("struct ") => "a map, like { key: value }",
+        _ => expected,
+    };
+    Some((format!("{path}{found} does not fit here"), format!("write {expected}")))
 }
 
 fn span_at(source: &Source, line: usize, column: usize) -> Span {
@@ -68,7 +135,7 @@ pub fn locate(source: &Source, path: &[&str]) -> Option<Span> {
 fn key_spans<'a>(source: &'a Source, key: &'a str) -> impl Iterator<Item = Span> + 'a {
     let text = source.text.as_str();
     text.match_indices(key).filter_map(move |(start, _)| {
-        let before = text[..start].trim_end_matches([' ', '"', '\'']);
+        let before = text[..start].trim_end_matches([' ', NO_BREAK_SPACE, '"', '\'']);
         let after = text[start + key.len()..].trim_start_matches([' ', '"', '\'']);
         let is_key = (before.is_empty() || before.ends_with(['\n', '{', ',', '-'])) && after.starts_with(':');
         is_key.then(|| Span::of(&source.path, text, start..start + key.len()))

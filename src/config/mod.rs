@@ -141,6 +141,7 @@ impl Config {
         struct Versioned {
             version: u32,
         }
+        let source = Source { text: crate::yaml::with_plain_spaces(&source.text), ..source };
         let config = crate::yaml::parse::<Self>(&source, &source.text, "config.invalid");
         // A newer config has keys that this release lacks, and its version is the more useful thing to report.
         let version = match &config {

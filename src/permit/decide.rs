@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{MemoryRules, NotifyRules, PathRules, Permit, Site, Tool, mcp, search, secrets};
+use super::{MemoryRules, NotifyRules, PathRules, Permit, Site, Tool, mcp, search, secrets, unheeded};
 use crate::config::{Config, DataClass, Limits, ModelName, SkillEntry};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
@@ -108,6 +108,7 @@ pub fn decide_at(
         permit.search = search::decide(&permit, config, &mut findings)?;
     }
     permit.tools.retain(|tool| *tool != Tool::WebSearch || permit.search.is_some());
+    findings.extend(unheeded::findings(skill, config, &permit));
     Ok(Decision { permit, findings })
 }
 
@@ -146,7 +147,7 @@ fn tools(mode: Mode, allowed: Option<List<String>>) -> Vec<Tool> {
         tools.extend([Tool::Write, Tool::Edit]);
     }
     if let Some(List(allowed)) = allowed {
-        let named: Vec<Tool> = allowed.iter().filter_map(|item| item.split('(').next()?.parse().ok()).collect();
+        let named: Vec<Tool> = allowed.iter().filter_map(|item| unheeded::tool_name(item).parse().ok()).collect();
         tools.retain(|tool| named.contains(tool));
     }
     tools

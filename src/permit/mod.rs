@@ -8,6 +8,7 @@ mod paths;
 mod search;
 mod secrets;
 mod site;
+mod unheeded;
 mod words;
 
 use std::collections::BTreeMap;

@@ -32,7 +32,7 @@ pub struct Skill {
     pub findings: Vec<Finding>,
 }
 
-/// A fenced `bash` block of a skill's body.
+/// A fenced block of a skill's body.
 #[derive(Clone, Debug)]
 pub struct Block {
     pub code: String,
@@ -82,12 +82,19 @@ impl Skill {
     }
 
     pub fn bash_blocks(&self) -> Vec<Block> {
-        let is_bash = |info: &str| info.split_whitespace().next().is_some_and(|word| word.eq_ignore_ascii_case("bash"));
+        self.blocks_in(&["bash"])
+    }
+
+    /// The fenced blocks that are marked as one of `languages`.
+    pub fn blocks_in(&self, languages: &[&str]) -> Vec<Block> {
+        let is_wanted = |info: &str| {
+            info.split_whitespace().next().is_some_and(|word| languages.iter().any(|it| word.eq_ignore_ascii_case(it)))
+        };
         let (mut blocks, mut open) = (Vec::new(), None);
         let (mut counted, mut line) = (0, 1);
         for (event, range) in Parser::new(self.body()).into_offset_iter() {
             match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) if is_bash(&info) => {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) if is_wanted(&info) => {
                     let fence = self.body_start + range.start;
                     line += self.source.text[counted..fence].matches('\n').count();
                     counted = fence;

@@ -48,6 +48,7 @@ fn a_skill_gives_the_same_permit_however_it_was_saved_or_typed() {
         CLEAN.replace("Reads the news", "Use when: it's Monday, and there is news"),
         CLEAN.replace("Reads the news", "Reads the news.\n  Use when: there is some"),
         CLEAN.replace("Reads the news", "Sets the mode: fast, or else the engine: slow"),
+        CLEAN.replace("mode: write", "argument-hint: [topic] [days]\nwhen_to_use: Ask: any news?\nmode: write"),
         CLEAN.replace("mode: write", "mode: Write"),
         CLEAN.replace("[ACME_KEY, OTHER_KEY?]", "ACME_KEY, OTHER_KEY?"),
         CLEAN.replace("[ACME_KEY, OTHER_KEY?]", "ACME_KEY OTHER_KEY?"),
@@ -55,10 +56,13 @@ fn a_skill_gives_the_same_permit_however_it_was_saved_or_typed() {
         CLEAN.replace("mode: write\nrequires", "license: MIT\nmetadata:\n  mode: write\n  requires"),
         CLEAN.replace("news.example.com", "News.Example.com"),
         CLEAN.replace("\nBody.\n", ""),
+        CLEAN.replace(' ', "\u{a0}"),
+        CLEAN.replace("mode: write", "metadata:\n\u{a0}\u{a0}mode: write\u{a0}# why"),
     ] {
         assert_eq!(checked(&project(&variant, BINDINGS)), clean, "{variant:?}");
     }
     assert_eq!(checked(&project(CLEAN, format!("\u{feff}{}", BINDINGS.replace('\n', "\r\n")))), clean);
+    assert_eq!(checked(&project(CLEAN, BINDINGS.replace(' ', "\u{a0}"))), clean);
 }
 
 #[test]
@@ -71,6 +75,7 @@ fn frontmatter_that_cannot_be_read_is_an_error_at_its_line() {
         (CLEAN.replace("---\nBody.", "\n# Title\n\nProse: and more: of it\n\n---\nBody."), "unclosed fence", 1),
         (CLEAN.replace("news.example.com", "https://news.example.com/"), "is not a host", 6),
         (CLEAN.replace("mode: write", "  mode: write"), "mapping values", 4),
+        (CLEAN.replace("mode: write", "mode:write"), "a space after the colon", 5),
         ("Only prose.\n".to_owned(), "no frontmatter", 1),
     ] {
         let project = project(&skill, BINDINGS);
@@ -102,6 +107,13 @@ fn a_fault_in_the_config_is_an_error_at_its_line() {
         ("secrets:\n  K:\n    hosts: [\"*\"]\n    inject: [url]\n", "hosts of its own", 3),
         ("secrets:\n  K:\n    hosts: [a.test]\n    inject: [cookie]\n", "is not a place", 4),
         ("skills:\n  demo:\n    proposes: [skills/demo]\n", "deliver: pull-request", 3),
+        ("\nlimits: 5\n", "write a map, like", 2),
+        ("limits:\n  turns: many\n", "write a whole number above zero", 2),
+        ("limits:\n  turns: 0\n", "write a whole number above zero", 2),
+        ("limits:\n  usd: $5\n", "limits.usd: \"$5\" does not fit here", 2),
+        ("skills:\n  - demo\n", "skills: a list does not fit here", 2),
+        ("skills:\n  demo:\n    effects: pay\n", "write a list", 3),
+        ("secrets:\n  K:\n    hosts: [a.test]\n", "missing key `inject`", 3),
         ("skills:\n\tdemo: {}\n", "indent with spaces", 2),
     ] {
         let ended = project(CLEAN, config).skillgate(&["check", "--json"]).exits(2).says(cause);
@@ -152,6 +164,24 @@ fn the_data_class_decides_who_may_open_every_host() {
 fn allowed_tools_narrows_and_never_widens() {
     assert_eq!(permit("allowed-tools: Read Write Bash(git add:*)", "")["tools"], json!(["Bash", "Read"]));
     assert_eq!(permit("mode: write\nallowed-tools: Read, Write", "")["tools"], json!(["Read", "Write"]));
+}
+
+#[test]
+fn a_key_that_will_not_be_heeded_is_a_finding() {
+    for (keys, status, words) in [
+        ("allowed-tools: shell python", 1, "the model has no tool at all"),
+        ("allowed-tools: Read Grpe", 1, "write `Grep`"),
+        ("allowed-tools: Read TodoWrite Edit", 0, "names TodoWrite, Edit, which this run does not have"),
+        ("write-paths: notes", 0, "`write-paths` does nothing here"),
+        ("engine: script\nmcp: docs", 0, "`mcp` does nothing here"),
+        ("data-class: confidential", 1, "a skill cannot set `data-class`"),
+    ] {
+        project(format!("---\n{keys}\n---\n"), "").skillgate(&["check"]).exits(status).says(words).says("SKILL.md:");
+    }
+    let skipped = project("---\nengine: script\n---\n```bash\ntrue\n```\n```sh\ntrue\n```\n", "");
+    skipped.skillgate(&["check"]).exits(1).says("the block at line 7 is not marked `bash`");
+    let heeded = project("---\nmode: write\nwrite-paths: notes\nallowed-tools: Bash(git:*) edit\n---\n", "");
+    assert_eq!(checked(&heeded)["findings"], json!([]));
 }
 
 #[test]
