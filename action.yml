@@ -14,6 +14,8 @@ inputs:
   dry-run:
     description: With true, reads are sent, and effects and changes are only shown.
     default: "false"
+  grant:
+    description: A signed grant, or a folder with a SKILL.grant for each skill.
   slot:
     description: The schedule slot to claim, as the due command gives it.
   command:
@@ -67,6 +69,7 @@ runs:
         SKILLGATE_INPUT_VAR: ${{ inputs.var }}
         SKILLGATE_INPUT_MODEL: ${{ inputs.model }}
         SKILLGATE_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        SKILLGATE_INPUT_GRANT: ${{ inputs.grant }}
         SKILLGATE_INPUT_SLOT: ${{ inputs.slot }}
         SKILLGATE_INPUT_COMMAND: ${{ inputs.command }}
         SKILLGATE_INPUT_JOBS: ${{ inputs.jobs }}

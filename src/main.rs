@@ -16,6 +16,7 @@ mod text;
 mod yaml;
 
 mod config;
+mod grant;
 mod integrations;
 mod shell;
 mod skill;
@@ -34,6 +35,7 @@ mod model;
 mod sandbox;
 mod stage;
 mod state;
+mod validity;
 
 mod attest;
 mod deliver;
@@ -53,9 +55,11 @@ mod lock;
 mod scan;
 
 mod run;
+mod verify;
 
 mod action;
 mod dashboard;
+mod mcp;
 
 mod cli;
 

@@ -14,6 +14,8 @@ pub struct Scope {
     /// The repository on the host, as a canonical path.
     pub repository: PathBuf,
     pub permit: Permit,
+    /// The run's grant, and the folder of the config that trusts it.
+    pub grant: Option<(crate::grant::Stated, PathBuf)>,
     /// A dry run sends reads, and only shows all else.
     pub dry_run: bool,
     /// The schedule slot that the run serves.

@@ -43,6 +43,9 @@ pub fn request(env: &Env, repository: &Path) -> Result<Request> {
         slot: input(env, "slot")?,
         interface: Interface::Action,
         command: None,
+        grant: input(env, "grant")?,
+        upload: None,
+        cancel: Default::default(),
     })
 }
 

@@ -19,6 +19,9 @@ pub struct Arguments {
     /// The value of ${var}
     #[arg(long, allow_hyphen_values = true)]
     var: Option<String>,
+    /// A signed grant, or a folder with a SKILL.grant for each skill
+    #[arg(long, value_name = "PATH")]
+    grant: Option<std::path::PathBuf>,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -34,6 +37,9 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         slot: None,
         interface: Interface::Exec,
         command: Some(arguments.command),
+        grant: arguments.grant,
+        upload: None,
+        cancel: Default::default(),
     };
     let progress = Progress::new(&invocation.console).only_exceptions().into_sink();
     let Outcome { record, exit_code, .. } = super::block_on(run::run(request, &invocation.env, progress))?;

@@ -10,6 +10,7 @@ mod doctor;
 mod due;
 mod effects;
 mod exec;
+mod grant;
 mod init;
 mod inventory;
 mod lock;
@@ -19,6 +20,8 @@ mod progress;
 mod run;
 mod runs;
 mod scan;
+mod serve;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -81,6 +84,11 @@ enum Command {
     Runs(runs::Arguments),
     /// Serve the skills, the runs and the scan to a browser
     Dashboard(dashboard::Arguments),
+    /// Issue, show and revoke signed grants
+    #[command(subcommand)]
+    Grant(grant::Command),
+    /// Run a built-in specification, which starts no process
+    Verify(verify::Arguments),
     /// Work with signed outputs
     #[command(subcommand)]
     Attestation(attestation::Command),
@@ -120,6 +128,8 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Check(arguments) => check::main(&arguments, invocation),
         Command::Analyze(arguments) => analyze::main(&arguments, invocation),
         Command::Attestation(command) => attestation::main(command, invocation),
+        Command::Grant(command) => grant::main(command, invocation),
+        Command::Verify(arguments) => verify::main(&arguments, invocation),
         Command::Due(arguments) => due::main(&arguments, invocation),
         Command::Effects(arguments) => effects::main(&arguments, invocation),
         Command::Init(arguments) => init::main(arguments, invocation),

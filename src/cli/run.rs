@@ -26,13 +26,16 @@ pub struct Arguments {
     /// The model, as provider/name
     #[arg(long)]
     model: Option<ModelName>,
+    /// A signed grant, or a folder with a SKILL.grant for each skill
+    #[arg(long, value_name = "PATH")]
+    grant: Option<std::path::PathBuf>,
     /// The schedule slot to claim, as `due` prints it
     #[arg(long, value_name = "TIME")]
     slot: Option<jiff::Timestamp>,
 }
 
 pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
-    let Arguments { skill, var, dry_run, engine, model, slot } = arguments;
+    let Arguments { skill, var, dry_run, engine, model, grant, slot } = arguments;
     let Invocation { repository, env, json, console } = invocation;
     let request = Request {
         repository: repository.clone(),
@@ -43,6 +46,9 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         slot,
         interface: Interface::Cli,
         command: None,
+        grant,
+        upload: None,
+        cancel: Default::default(),
     };
     if let Some(chain) = Chain::find(&request, env)? {
         return run_chain(&chain, invocation);

@@ -56,6 +56,7 @@ pub struct Config {
     pub memory: MemoryEntry,
     pub mcp: BTreeMap<String, McpEntry>,
     pub search: SearchEntry,
+    pub grants: crate::grant::Trust,
     pub skills: BTreeMap<String, SkillEntry>,
     pub waivers: Vec<Waiver>,
     pub chains: BTreeMap<String, Chain>,
@@ -111,6 +112,8 @@ pub struct SkillEntry {
     #[serde(deserialize_with = "notify::flag_or_entry")]
     pub notify: NotifyEntry,
     pub memory: MemoryEntry,
+    /// The hosts that a caller may have its output uploaded to.
+    pub upload: List<HostPattern>,
     /// The Actions events that start it.
     pub on: List<Trigger>,
     /// What its job's token may do, beyond what `init` derives from the permit.

@@ -38,6 +38,8 @@ pub fn validate(config: &Config) -> Result<()> {
         );
     }
     for (name, entry) in &config.skills {
+        let names_hosts = !entry.upload.0.iter().any(HostPattern::is_any);
+        require(names_hosts, &["skills", name, "upload"], "an output cannot go to every host", "name the hosts");
         let reviewed = entry.proposes.0.is_empty() || entry.deliver == Delivery::PullRequest;
         let problem = "a protected path changes by pull request only";
         require(reviewed, &["skills", name, "proposes"], problem, "add `deliver: pull-request`");

@@ -78,6 +78,9 @@ impl DryRuns {
             slot: None,
             interface: Interface::Dashboard,
             command: None,
+            grant: None,
+            upload: None,
+            cancel: Default::default(),
         };
         let (tell, told) = mpsc::channel();
         let shown = Arc::new(Mutex::new(Shown::default()));

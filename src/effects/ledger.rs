@@ -80,6 +80,7 @@ impl Ledger {
         }
         let mut next = self.tally().after(listed, act.rules)?;
         self.require_clean().await?;
+        self.require_granted().await?;
         next.seen.insert(digest);
         *self.tally() = next;
         if self.scope.dry_run {
@@ -112,6 +113,8 @@ impl Ledger {
     async fn update(&self, act: &Act<'_>) -> Result<Decision, Finding> {
         let turn = Turn::Shared { _held: self.turn.clone().read_owned().await };
         let kind = EffectKind::Update;
+        self.tally().require_running()?;
+        self.require_granted().await?;
         {
             let mut tally = self.tally();
             tally.require_running()?;
@@ -121,6 +124,10 @@ impl Ledger {
             return Ok(self.preview(act, kind));
         }
         Ok(Decision::Go(Pass::new(self, &act.title, kind, None, turn)))
+    }
+
+    async fn require_granted(&self) -> Result<(), Finding> {
+        crate::validity::require(&self.scope).await.map_err(|error| self.stop(error))
     }
 
     /// What must hold of the run before it does something that cannot be taken back.

@@ -39,6 +39,11 @@ impl Tally {
                     .fix("make the irreversible request last, or the operator lists this effect after it"));
             }
             let used = next.used.entry(index).or_default();
+            if *max_per_run == 0 {
+                return Err(Finding::high("effect.max-per-run", format!("{target} is not allowed in this run")).fix(
+                    "the operator gives it a `max-per-run`, and names it and its kind in the run's grant, if any",
+                ));
+            }
             if *used >= *max_per_run {
                 let message = format!("{target} is over its `max-per-run` of {max_per_run}");
                 let needed = *used as usize + wanted[at..].iter().filter(|other| **other == index).count();

@@ -26,6 +26,7 @@ pub struct Means {
     pub settings: BTreeSet<String>,
     /// Whoever can read the repository can download an artifact.
     pub uploads: bool,
+    pub needs_grant: bool,
 }
 
 impl Needs {
@@ -45,7 +46,8 @@ impl Needs {
             }
         }
         widen(&mut permissions, schedule.iter().map(|_| (Permission::Contents, Access::Write)));
-        let means = Means { permissions, secrets, settings, uploads };
+        let needs_grant = skills.iter().any(|needs| needs.means.needs_grant);
+        let means = Means { permissions, secrets, settings, uploads, needs_grant };
         Some(Self { skill: label, schedule, triggers: Vec::new(), timeout, means })
     }
 
@@ -73,6 +75,7 @@ impl Needs {
                 permissions,
                 secrets: secrets.chain(FLEET.map(str::to_owned)).filter(is_ours).collect(),
                 settings: permit.env.iter().map(ToString::to_string).chain(settings).filter(is_ours).collect(),
+                needs_grant: !config.grants.signers.is_empty(),
                 uploads: permit.data_class != DataClass::Confidential,
             },
         }

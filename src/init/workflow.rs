@@ -132,8 +132,9 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
           slot: ${{{{ matrix.slot }}}}
           var: ${{{{ inputs.var }}}}
           dry-run: ${{{{ inputs.dry-run }}}}
-        env:
+{grant}        env:
 {variables}",
+        grant = if means.needs_grant { "          grant: .github/grants\n" } else { "" },
         minutes = longest + SETUP_MINUTES,
         steps = steps(action),
     );

@@ -29,6 +29,22 @@ impl HostPattern {
         self.name == Name::Any
     }
 
+    /// The pattern for what both match, if there is any.
+    pub fn and(&self, other: &Self) -> Option<Self> {
+        let covers = |wide: &Self, narrow: &Self| match &narrow.name {
+            _ if wide.name == narrow.name || wide.is_any() => true,
+            Name::Exact(name) | Name::Below(name) => wide.matches_name(name),
+            Name::Any => false,
+        };
+        let narrower = if covers(self, other) { other } else { Some(self).filter(|_| covers(other, self))? };
+        let port = match (self.port, other.port) {
+            (one, other) if one == other => one,
+            (None, Some(port @ (80 | 443))) | (Some(port @ (80 | 443)), None) => Some(port),
+            _ => return None,
+        };
+        Some(Self { name: narrower.name.clone(), port })
+    }
+
     pub fn matches(&self, url: &Url) -> bool {
         url.host_str().zip(url.port_or_known_default()).is_some_and(|(host, port)| self.matches_endpoint(host, port))
     }

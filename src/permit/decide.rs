@@ -94,6 +94,7 @@ pub fn decide_at(
         notify: NotifyRules::decide(config, &skill.name),
         memory: MemoryRules::decide(config, skill, mode, &mut paths),
         github,
+        upload: entry.upload.0,
         paths,
         deliver: entry.deliver,
         attest: keys.attest.is_some_and(|flag| flag.0),
@@ -183,5 +184,12 @@ fn path_rules(
         ),
     };
     let share = config.paths.share.0.iter().cloned().collect();
-    PathRules { hidden: hidden.collect(), share, protected: protected.into_iter().collect(), write, proposes }
+    PathRules {
+        hidden: hidden.collect(),
+        share,
+        protected: protected.into_iter().collect(),
+        write,
+        proposes,
+        range: None,
+    }
 }

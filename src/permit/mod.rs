@@ -3,6 +3,7 @@
 mod decide;
 mod mcp;
 mod memory;
+mod narrow;
 mod notify;
 mod paths;
 mod search;
@@ -23,6 +24,7 @@ use crate::skill::{Engine, Mode};
 pub use decide::{Choices, Decision, decide, decide_at};
 pub use mcp::{McpServer, ToolRule, Way, undefined as undefined_mcp_server};
 pub use memory::{Log, MemoryRules, OUTPUTS_FOLDER, STATUS_FILE};
+pub use narrow::{require_shell, under_grant};
 pub use notify::NotifyRules;
 pub use paths::PathRules;
 pub use search::Search;
@@ -53,6 +55,9 @@ pub struct Permit {
     pub memory: MemoryRules,
     #[serde(default)]
     pub github: Site,
+    /// The hosts that a caller may have the output uploaded to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub upload: Vec<HostPattern>,
     pub paths: PathRules,
     pub deliver: Delivery,
     pub attest: bool,

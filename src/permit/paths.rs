@@ -20,17 +20,31 @@ pub struct PathRules {
     pub write: PathSet,
     /// Protected, yet open to a pull request.
     pub proposes: PathSet,
+    /// A grant's bounds on all of the above.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<Range>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Range {
+    pub read: PathSet,
+    pub write: PathSet,
 }
 
 impl PathRules {
     pub fn hides(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| holds_local_secrets(&name.to_string_lossy().to_lowercase()))
             || self.hidden.covers_in_any_case(path)
+            || self.range.as_ref().is_some_and(|range| !range.read.covers(path))
     }
 
     /// Why the run may not add, change or delete `path`.
     pub fn check_write(&self, path: &Path) -> Result<(), Finding> {
         let shown = path.display();
+        if self.range.as_ref().is_some_and(|range| !range.read.covers(path) || !range.write.covers(path)) {
+            return Err(Finding::high("change.outside-grant", format!("{shown} is outside the grant's file range"))
+                .fix("write inside the range, or ask for a grant that covers this file"));
+        }
         if self.hides(path) {
             return Err(Finding::high("change.hidden-path", format!("{shown} is hidden from this run"))
                 .fix("write another file: `.env` files and `paths` above the run's data class cannot be changed"));

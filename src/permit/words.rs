@@ -42,6 +42,11 @@ impl Permit {
         for (label, set) in [("proposes", &paths.proposes), ("hidden", &paths.hidden), ("shared", &paths.share)] {
             lines.extend((!set.patterns().is_empty()).then(|| (label, commas(set.patterns()))));
         }
+        lines.extend((!self.upload.is_empty()).then(|| ("uploads", format!("its output to {}", commas(&self.upload)))));
+        lines.extend(paths.range.iter().map(|range| {
+            let [read, write] = [&range.read, &range.write].map(|set| or(commas(set.patterns()), "nothing"));
+            ("range", format!("its grant lets it see {read}, and change {write}"))
+        }));
         lines.extend(self.attest.then(|| ("attests", "its output and record".to_owned())));
         let spend = if *engine == Engine::Script {
             String::new()

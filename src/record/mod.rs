@@ -43,6 +43,7 @@ pub struct Record {
     pub instructions: Vec<FileDigest>,
     pub var: String,
     pub permit: Permit,
+    pub grant: Option<crate::grant::Stated>,
     pub limits: crate::config::Limits,
     pub commit: Option<String>,
     pub trigger: Trigger,
@@ -72,6 +73,7 @@ pub enum Interface {
     Cli,
     Exec,
     Action,
+    Mcp,
     Dashboard,
 }
 

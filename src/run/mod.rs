@@ -1,12 +1,16 @@
 //! One run, top to bottom. It returns values and never prints.
 
 mod chain;
+mod granted;
 mod plan;
 mod stop;
+mod upload;
 mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+
+use tokio_util::sync::CancellationToken;
 
 use crate::attest::Signer;
 use crate::deliver;
@@ -19,9 +23,13 @@ use crate::memory;
 use crate::permit::Choices;
 use crate::record::{Interface, Record, Recorder};
 use crate::schedule::{self, Claim};
+use crate::secret::Secret;
+use crate::validity;
 pub use chain::{Chain, ChainOutcome, ChainRecord};
 use plan::Plan;
+pub use stop::Signals;
 use stop::Stop;
+use upload::Upload;
 use workspace::{Driver, Product, Workspace};
 
 #[derive(Clone)]
@@ -37,6 +45,12 @@ pub struct Request {
     pub interface: Interface,
     /// A program to run in place of the engine.
     pub command: Option<Vec<OsString>>,
+    /// A grant's file, or a folder of grants.
+    pub grant: Option<PathBuf>,
+    /// A one-time URL for the output.
+    pub upload: Option<Secret>,
+    /// Ends the run as a signal would.
+    pub cancel: CancellationToken,
 }
 
 /// All of it is redacted.
@@ -64,13 +78,19 @@ pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> 
 
 async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
     let scope = &plan.scope;
+    let upload = request.upload.as_ref().map(|url| Upload::admit(url, &scope.permit)).transpose()?;
+    validity::require(scope).await?;
     let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
-    let mut stop = Stop::after(scope.permit.limits.timeout)?;
+    let mut stop = Stop::after(scope.permit.limits.timeout, request.cancel.clone())?;
     scope.events.subscribe(watcher);
     let mut recorder = Recorder::start(scope.clone(), plan.start_record(&request))?;
     plan.findings.iter().for_each(|finding| scope.events.emit(Event::Notice(finding.clone())));
 
     let ending = steps(&plan, request.command, &mut stop, &mut recorder, &mut left).await;
+    let ending = match upload.filter(|_| ending.is_ok()) {
+        Some(upload) => stop.guard(upload.send(scope, &left.product.output)).await,
+        None => ending,
+    };
 
     let output = scope.redactor.bytes(&left.product.output);
     let mut kept = recorder.finish(ending, &output);
@@ -129,7 +149,10 @@ async fn steps(
         })
         .await;
     // An effect whose outcome is unknown matters more than why the engine stopped.
-    let ended = workspace.close().await.and(driven);
+    let mut ended = workspace.close().await.and(driven);
+    if ended.is_ok() {
+        ended = validity::require(scope).await;
+    }
 
     if ended.is_ok() && !is_exec {
         memory::log(scope, &workspace.stage, recorder.folder(), plan.started_at, &left.product.output).await;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Request;
+use super::granted::{self, Policy};
 use crate::config::Config;
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
@@ -61,7 +62,7 @@ impl Plan {
         if decision.permit.github.repository.is_none() && decision.permit.may_reach_github() {
             decision = decide(github::site(env, repository, true))?;
         }
-        let Decision { permit, findings } = decision;
+        let Decision { mut permit, mut findings } = decision;
 
         let made_from = lock::Run {
             repository: policy,
@@ -77,6 +78,9 @@ impl Plan {
         let vault = Vault::collect(env, config.secret_names().chain(required.clone())).required(required);
         let redactor = Redactor::new(&vault);
         persisted.require_free_of(&redactor)?;
+        // Only now, so that a secret which the grant takes away is still redacted.
+        let sources = Policy { folder: policy, config: &config, skill: &skill, instructions: &instructions };
+        let grant = granted::apply(request, env, &sources, &mut permit, &mut findings)?;
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
         let started_at = jiff::Timestamp::now();
         let scope = Arc::new(Scope {
@@ -85,6 +89,7 @@ impl Plan {
             http: Http::new(env, &config.hosts),
             events: Events::new(redactor.clone()),
             permit,
+            grant: grant.map(|grant| (grant, policy.clone())),
             dry_run: request.dry_run,
             slot: request.slot,
             env: env.clone(),
@@ -166,6 +171,7 @@ impl Plan {
             instructions: self.instructions.files.iter().map(Into::into).collect(),
             var: self.var.clone(),
             permit: scope.permit.clone(),
+            grant: scope.grant.clone().map(|(grant, _)| grant),
             limits: scope.permit.limits,
             commit: None,
             trigger: Trigger { event, slot: scope.slot, job },

@@ -1,30 +1,50 @@
-//! What ends a run early: its time limit, or a signal.
+//! What ends a run early: its time limit, a signal, or its caller.
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::config::Duration;
 use crate::error::{Context, Error, Result};
 
-pub struct Stop {
-    limit: Duration,
-    deadline: Instant,
+pub struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hangup: Signal,
 }
 
-impl Stop {
-    /// From here on a signal no longer kills the runner, so that it can leave a record.
-    pub fn after(limit: Duration) -> Result<Self> {
+impl Signals {
+    /// From here on these no longer kill the process, even once this is dropped.
+    pub fn listen() -> Result<Self> {
         let listen = |kind| signal(kind).context("cannot listen for signals");
         Ok(Self {
-            limit,
-            deadline: Instant::now() + limit.0,
             interrupt: listen(SignalKind::interrupt())?,
             terminate: listen(SignalKind::terminate())?,
             hangup: listen(SignalKind::hangup())?,
         })
+    }
+
+    /// The name of the next one.
+    pub async fn next(&mut self) -> &'static str {
+        tokio::select! {
+            _ = self.interrupt.recv() => "SIGINT",
+            _ = self.terminate.recv() => "SIGTERM",
+            _ = self.hangup.recv() => "SIGHUP",
+        }
+    }
+}
+
+pub struct Stop {
+    limit: Duration,
+    deadline: Instant,
+    signals: Signals,
+    caller: CancellationToken,
+}
+
+impl Stop {
+    /// From here on a signal no longer kills the runner, so that it can leave a record.
+    pub fn after(limit: Duration, caller: CancellationToken) -> Result<Self> {
+        Ok(Self { limit, deadline: Instant::now() + limit.0, signals: Signals::listen()?, caller })
     }
 
     /// Drops `work` if the run must end first.
@@ -32,9 +52,8 @@ impl Stop {
         let cancelled = |by: &str| Error::failed("run.cancelled", format!("the run was cancelled by {by}"));
         tokio::select! {
             biased;
-            _ = self.interrupt.recv() => Err(cancelled("SIGINT")),
-            _ = self.terminate.recv() => Err(cancelled("SIGTERM")),
-            _ = self.hangup.recv() => Err(cancelled("SIGHUP")),
+            signal = self.signals.next() => Err(cancelled(signal)),
+            () = self.caller.cancelled() => Err(cancelled("its caller")),
             () = tokio::time::sleep_until(self.deadline) => {
                 Err(Error::failed("limit.timeout", format!("the run reached its timeout of {}", self.limit))
                     .fix("raise `limits.timeout` in skillgate.yml"))

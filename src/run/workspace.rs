@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 
+use super::granted::WhileGranted;
 use super::plan::Plan;
 use crate::broker::Broker;
 use crate::effects::Ledger;
@@ -80,7 +81,7 @@ impl Workspace {
                 .collect(),
         };
         let (sandbox, listener) = Sandbox::start(scope, setup).await?;
-        broker.serve(listener, Arc::new(Notifier::new(scope.clone())))?;
+        broker.serve(listener, Arc::new(WhileGranted(scope.clone(), Notifier::new(scope.clone()))))?;
         Ok(Self { stage, ledger, broker, sandbox, has_event })
     }
 

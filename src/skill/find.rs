@@ -40,6 +40,15 @@ pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
     .fix(fix))
 }
 
+/// The `SKILL.md` of the skill of this name in the usual folders, for a caller who may not give a path.
+pub fn named(repository: &Path, name: &str) -> Result<PathBuf> {
+    if name.is_empty() || name.contains('/') || name.starts_with('.') || !exists(repository, name) {
+        return Err(Error::invalid("skill.not-found", format!("no skill in {} has that name", commas(FOLDERS)))
+            .fix("give a skill's name, not a path"));
+    }
+    one(repository, name)
+}
+
 /// Whether one of the usual folders has a skill of this name.
 pub fn exists(repository: &Path, name: &str) -> bool {
     FOLDERS.iter().any(|folder| repository.join(folder).join(name).join(FILE).is_file())

@@ -71,7 +71,7 @@ impl<'a> Chain<'a> {
     /// An error means that no step began, or that the chain's record could not be kept.
     pub async fn run(&self, watcher: impl Fn() -> Sink) -> Result<ChainOutcome> {
         let longest = self.longest()?;
-        let mut stop = Stop::after(NO_TIMEOUT)?;
+        let mut stop = Stop::after(NO_TIMEOUT, self.request.cancel.clone())?;
         let mut outcome = ChainOutcome { record: self.start_record(), output: Vec::new() };
         outcome.record.save(&self.request.repository, b"")?;
 

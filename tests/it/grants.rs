@@ -1,0 +1,364 @@
+//! Signed grants, with the real ssh-keygen.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::support::{Ended, Project, Reply, Server};
+
+const SIGNATURE: &str = "-----BEGIN SSH SIGNATURE-----";
+
+/// Makes the key `../NAME`, and gives the lines of config that trust it.
+pub fn signer(project: &Project, name: &str, kind: &[&str]) -> String {
+    let mut keygen = project.program("ssh-keygen");
+    keygen.args(["-q", "-N", "", "-C", "issuer", "-f"]).arg(project.beside(name)).args(kind);
+    Ended::from(keygen.output().unwrap()).exits(0);
+    format!("grants:\n  signers: [\"{}\"]\n", project.read(format!("../{name}.pub")).trim())
+}
+
+/// Writes `../SKILL.grant`.
+#[track_caller]
+pub fn issue(project: &Project, skill: &str, flags: &[&str]) {
+    project.skillgate(&[&["grant", "issue", skill, "--key", "../key", "-o", ".."], flags].concat()).exits(0);
+}
+
+/// A project that trusts `../key`.
+pub fn trusting(config: &str) -> Project {
+    let project = Project::new();
+    project.config(&format!("{config}\n{}", signer(&project, "key", &["-t", "ed25519"])));
+    project
+}
+
+fn run(project: &Project) -> Ended {
+    project.skillgate(&["run", "job", "--grant", "../job.grant"])
+}
+
+fn bash(project: &Project, script: &str) -> Ended {
+    project.program("bash").args(["-c", script]).output().unwrap().into()
+}
+
+/// Changes the grant's text, and signs it again with ssh-keygen alone.
+fn sign_again(project: &Project, namespace: &str, change: impl Fn(&str) -> String) {
+    project.write("../text", change(project.read("../job.grant").split(SIGNATURE).next().unwrap()));
+    let sign = format!("cd .. && {{ cat text; ssh-keygen -Y sign -n {namespace} -f key <text; }} >job.grant");
+    bash(project, &sign).exits(0);
+}
+
+fn chmod(path: &Path, mode: u32) {
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(mode)).unwrap();
+}
+
+#[test]
+fn each_kind_of_key_signs_a_grant_that_a_run_and_the_documented_command_accept_with_any_line_ending() {
+    let page = include_str!("../../docs/grants.md");
+    let command = page.split("```").find(|block| block.contains("ssh-keygen -Y verify -")).unwrap();
+    let command = format!("cd ..\n{}", command.trim_start_matches("bash").replace("digest.grant", "job.grant"));
+    for kind in ["-t ed25519", "-t ecdsa -b 256", "-t ecdsa -b 384", "-t ecdsa -b 521", "-t rsa -b 2048"] {
+        let project = Project::new();
+        project.config(&signer(&project, "key", &kind.split(' ').collect::<Vec<_>>())).script("job", "", "echo ran");
+        project.write("../allowed_signers", format!("issuer {}", project.read("../key.pub")));
+        issue(&project, "job", &[]);
+        let text = project.read("../job.grant");
+        for saved in [text.clone(), format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))] {
+            project.write("../job.grant", saved);
+            run(&project).exits(0).prints("ran\n");
+            bash(&project, &command).exits(0).says(project.record()["grant"]["signer"].as_str().unwrap());
+        }
+        project.write("../job.grant", text.replace("read-only", "write"));
+        run(&project).exits(3).says("grant.bad-signature");
+        bash(&project, &command).exits(255);
+    }
+}
+
+#[test]
+fn a_change_to_any_line_of_a_grant_is_refused() {
+    let project = trusting("skills: { job: { effects: [{ request: POST a.test/x, kind: pay }], upload: [a.test] } }");
+    project.script("job", "mode: write\negress: a.test\nrequires: GITHUB_TOKEN?", "echo ran");
+    issue(&project, "job", &["--allow", "pay"]);
+    run(&project).exits(0);
+    let text = project.read("../job.grant");
+    let lines: Vec<_> = text.lines().collect();
+    for index in 0..lines.iter().position(|line| *line == SIGNATURE).unwrap() {
+        let (mut changed, line) = (lines.clone(), format!("{}0", lines[index]));
+        changed[index] = &line;
+        project.write("../job.grant", changed.join("\n"));
+        run(&project).exits(3).says("grant.bad-signature");
+    }
+    project.write("../job.grant", format!("{text}skill: other\n"));
+    run(&project).exits(3).says("grant.bad-signature");
+    project.write("../job.grant", text.split(SIGNATURE).next().unwrap());
+    run(&project).exits(3).says("grant.unsigned");
+    assert_eq!(project.run_dirs().len(), 1);
+}
+
+#[test]
+fn a_good_signature_is_not_enough_for_another_purpose_version_or_shape() {
+    let project = trusting("");
+    project.script("job", "", "echo ran");
+    for (namespace, from, to, says) in [
+        ("grant@skillgate", "", "", "ran"),
+        ("git", "", "", "grant.bad-signature"),
+        ("grant@skillgate", "version: 1", "version: 2", "grant.version"),
+        ("grant@skillgate", "skill: job", "skill: job\ncommand: id", "grant.invalid"),
+        ("grant@skillgate", "skill: job\n", "", "grant.invalid"),
+        ("grant@skillgate", "expires: 2", "expires: 1", "grant.expired"),
+    ] {
+        issue(&project, "job", &[]);
+        sign_again(&project, namespace, |text| text.replace(from, to));
+        run(&project).exits(if says == "ran" { 0 } else { 3 }).says(says);
+    }
+}
+
+#[test]
+fn signers_make_every_run_need_a_grant_of_theirs() {
+    let project = Project::new();
+    project.script("job", "", "echo ran");
+    let [trusted, other] = ["key", "other"].map(|name| signer(&project, name, &["-t", "ed25519"]));
+    issue(&project, "job", &[]);
+    project.run("job").exits(0);
+    assert!(project.record()["grant"].is_null());
+    run(&project).exits(3).says("grant.untrusted-signer").says("grants.signers");
+    project.config(&other);
+    run(&project).exits(3).says("grant.untrusted-signer");
+
+    project.config(&trusted);
+    project.run("job").exits(3).says("grant.missing");
+    project.skillgate(&["run", "job", "--dry-run"]).exits(3);
+    project.exec("job", "true").exits(125).says("grant.missing");
+    project.skillgate(&["exec", "job", "--grant", "..", "--", "echo", "in"]).exits(0).prints("in\n");
+    let shown = project.skillgate(&["grant", "show", "../job.grant", "--json"]).exits(0).json();
+    assert_eq!(project.record()["grant"]["id"], shown["grant"]["id"]);
+}
+
+#[test]
+fn a_grant_is_for_one_actor_project_machine_and_skill() {
+    let project = trusting("");
+    project.script("job", "", "echo ran").script("other", "", "echo ran");
+    for what in ["actor", "project", "machine"] {
+        issue(&project, "job", &[&format!("--{what}=elsewhere")]);
+        run(&project).exits(3).says(&format!("grant.wrong-{what}"));
+        issue(&project, "job", &[&format!("--{what}=*")]);
+        run(&project).exits(0);
+    }
+    project.skillgate(&["run", "other", "--grant", "../job.grant"]).exits(3).says("grant.wrong-skill");
+}
+
+#[test]
+fn the_action_takes_a_grant_and_looks_for_its_revocation_on_the_state_branch() {
+    let mut project = trusting("");
+    project.script("job", "", "echo ran").commit();
+    project.git(&["clone", "-q", "--bare", ".", "../origin.git"]);
+    project.git(&["remote", "add", "origin", project.beside("origin.git").to_str().unwrap()]);
+    issue(&project, "job", &["--actor=github:Octo", "--project=github:o/r", "--machine=github-hosted"]);
+    let [outputs, summary] = ["outputs", "summary"].map(|name| project.beside(name));
+    project.set("GITHUB_OUTPUT", outputs.display()).set("GITHUB_STEP_SUMMARY", summary.display());
+    project.set("SKILLGATE_INPUT_SKILL", "job").set("SKILLGATE_INPUT_GRANT", "..");
+    project.set("GITHUB_REPOSITORY", "o/r").set("RUNNER_ENVIRONMENT", "github-hosted");
+    let action = |actor| project.command(&["action"]).env("GITHUB_ACTIONS", "true").env("GITHUB_ACTOR", actor).finish();
+    action("octo").exits(0).says("ran");
+    action("stranger").exits(3).says("grant.wrong-actor");
+    project.skillgate(&["grant", "revoke", "../job.grant", "--branch"]).exits(0);
+    action("octo").exits(3).says("grant.revoked");
+}
+
+#[test]
+fn a_run_has_only_the_hosts_secrets_tools_and_mode_that_its_grant_names() {
+    const KEY: &str = "k3y-0f-the-acme-service";
+    let server = Server::start(|_| Reply::ok(format!("page {KEY}")));
+    let hosts = server.hosts(&["a.test", "b.test", "c.test"]);
+    let mut project =
+        trusting(&format!("secrets: {{ ACME: {{ hosts: [a.test], inject: [\"header:k\"] }} }}\nhosts:\n{hosts}"));
+    project.set("ACME", KEY).script("job", "mode: write\negress: b.test\nrequires: ACME?", "true");
+    let exec = |script| project.skillgate(&["exec", "job", "--grant", "..", "--", "bash", "-c", script]);
+    let succeeds = |script| exec(script).never_says(KEY).code == Some(0);
+    let attempts = [
+        "secretcurl -f https://b.test/",
+        "secretcurl -f -H 'k: {ACME}' https://a.test/",
+        "touch file",
+        "secretcurl -f https://c.test/",
+    ];
+    for (flags, allowed) in [
+        (&[][..], [true, true, true, false]),
+        (&["--hosts", "a.test,c.test"], [false, true, true, false]),
+        (&["--secrets"], [true, false, true, false]),
+        (&["--mode", "read-only"], [true, true, false, false]),
+    ] {
+        issue(&project, "job", flags);
+        assert_eq!(attempts.map(succeeds), allowed, "{flags:?}");
+    }
+    issue(&project, "job", &["--tools", "Read"]);
+    exec("true").exits(125).says("grant.exceeded");
+    run(&project).exits(3).says("the tool Bash");
+    project.script("job", "requires: ACME", "true");
+    issue(&project, "job", &["--secrets"]);
+    run(&project).exits(3).says("the secret ACME");
+}
+
+#[test]
+fn the_file_range_bounds_what_is_staged_and_what_may_change() {
+    let project = trusting("paths: { share: [cache, docs/built] }");
+    project.script(
+        "job",
+        "mode: write",
+        "cat docs/a docs/built/b; cat src/c cache/d || true; git log -p; echo new >\"$var\"",
+    );
+    project.write(".gitignore", "cache\nbuilt\n").write("docs/a", "one\n").write("docs/built/b", "two\n");
+    project.write("src/c", "unseen").write("cache/d", "unseen").commit();
+    issue(&project, "job", &["--read", "docs", "--write", "docs/*.md"]);
+    let write = |path| project.skillgate(&["run", "job", "--grant", "..", "--var", path]).never_says("unseen");
+    write("docs/new.md").exits(0).says("one\ntwo\n");
+    assert_eq!(project.read("docs/new.md"), "new\n");
+    for path in ["docs/a", "top.md"] {
+        write(path).exits(3).says("change.outside-grant");
+    }
+    assert!(project.read("docs/a") == "one\n" && !project.path("top.md").exists());
+}
+
+const EFFECTS: &str = "skills:\n  job:\n    effects:
+      - { request: POST a.test/*, kind: update, max-per-run: 5 }
+      - { request: POST a.test/pay, kind: pay, max-per-run: 2 }\n";
+
+fn posts(server: &Server) -> Vec<String> {
+    server.received().iter().filter(|request| request.method == "POST").map(|request| request.target.clone()).collect()
+}
+
+#[test]
+fn an_irreversible_effect_needs_its_kind_named_and_never_passes_under_a_wider_entry() {
+    let server = Server::start(|_| Reply::ok(""));
+    let project = trusting(&format!("{EFFECTS}hosts:\n{}", server.hosts(&["a.test"])));
+    project.script("job", "", "for to in note pay?1 pay?2; do secretcurl -d x \"https://a.test/$to\" || true; done");
+    let sent = || {
+        let before = posts(&server).len();
+        run(&project).exits(0);
+        posts(&server).split_off(before)
+    };
+    issue(&project, "job", &["--no-effects"]);
+    assert_eq!(sent(), [""; 0]);
+    issue(&project, "job", &[]);
+    assert_eq!(sent(), ["/note"]);
+    issue(&project, "job", &["--allow", "pay"]);
+    assert_eq!(sent(), ["/note", "/pay?1", "/pay?2"]);
+    sign_again(&project, "grant@skillgate", |text| text.replace("max-per-run: 2", "max-per-run: 1"));
+    assert_eq!(sent(), ["/note", "/pay?1"]);
+    sign_again(&project, "grant@skillgate", |text| text.replace("- pay\n", "- send\n"));
+    assert_eq!(sent(), ["/note"]);
+    project.skillgate(&["grant", "issue", "job", "--key", "../key", "--allow", "deploy"]).exits(2);
+}
+
+#[test]
+fn a_grant_that_ends_during_a_run_stops_its_effects_its_notifications_and_its_delivery() {
+    type Ending = fn(&Project);
+    let endings: [(&str, Ending); 5] = [
+        ("", |_| {}),
+        ("grant.revoked", |project| drop(project.skillgate(&["grant", "revoke", "../job.grant"]).exits(0))),
+        ("grant.revoked", |project| {
+            let id = &project.skillgate(&["grant", "show", "../job.grant", "--json"]).json()["grant"]["id"];
+            project.config(&format!("{}  revoked: [{id}]\n", project.read("skillgate.yml")));
+        }),
+        ("grant.untrusted-signer", |project| _ = project.config("")),
+        ("grant.unchecked", |project| _ = project.write(".skillgate/state/grants/all.json", "torn")),
+    ];
+    for ((rule, end), to) in endings.into_iter().zip(["note", "note", "pay", "note", "pay"]) {
+        let shared = Arc::new(std::sync::OnceLock::<Project>::new());
+        let held = Arc::downgrade(&shared);
+        let server = Server::start(move |request| {
+            if request.path() == "/now" {
+                end(held.upgrade().unwrap().get().unwrap());
+            }
+            Reply::ok("ok")
+        });
+        let mut project = trusting(&format!("{EFFECTS}hosts:\n{}", server.hosts(&["a.test", "hooks.slack.com"])));
+        project.set("SLACK_WEBHOOK_URL", "https://hooks.slack.com/services/T0/B0/made0up0for0a0test");
+        let project = shared.get_or_init(|| project);
+        let script = format!(
+            "echo x >file; curl -s https://a.test/now; notify hello || true; secretcurl -d x https://a.test/{to} || true"
+        );
+        project.script("job", "mode: write\negress: a.test", &script);
+        issue(project, "job", &["--allow", "pay"]);
+        let stands = rule.is_empty();
+        run(project).exits(if stands { 0 } else { 3 }).says(rule);
+        assert_eq!(
+            (posts(&server).len(), project.path("file").exists()),
+            (if stands { 2 } else { 0 }, stands),
+            "{rule}"
+        );
+    }
+}
+
+#[test]
+fn a_grant_that_expires_during_a_run_stops_its_delivery() {
+    let project = trusting("");
+    project.script("job", "mode: write", "echo x >file; while (($(date +%s) <= var)); do sleep 0.2; done");
+    // On a loaded machine a grant can expire before its run begins.
+    for life in ["2s", "8s", "30s"] {
+        issue(&project, "job", &["--expires-in", life]);
+        let shown = project.skillgate(&["grant", "show", "../job.grant", "--json"]).json();
+        let end = shown["grant"]["expires"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
+        project.skillgate(&["run", "job", "--grant", "..", "--var", &end.to_string()]).exits(3).says("grant.expired");
+        if !project.run_dirs().is_empty() {
+            break;
+        }
+    }
+    assert!(project.run_file("change.patch").contains("+x") && !project.path("file").exists());
+}
+
+#[test]
+fn a_revoked_grant_starts_no_run_and_others_still_do() {
+    let project = trusting("");
+    project.script("job", "", "echo ran");
+    issue(&project, "job", &[]);
+    let shown = project.skillgate(&["grant", "show", "../job.grant", "--json"]).exits(0).json();
+    project.skillgate(&["grant", "revoke", shown["grant"]["id"].as_str().unwrap()]).exits(0);
+    run(&project).exits(3).says("grant.revoked").never_says("ran\n");
+    project.skillgate(&["grant", "show", "../job.grant"]).exits(3).says("grant.revoked").says("skill        job");
+    issue(&project, "job", &[]);
+    run(&project).exits(0);
+}
+
+#[test]
+fn files_that_others_can_write_are_refused_under_a_grant_and_only_then() {
+    let project = trusting("");
+    project.script("job", "", "echo ran").write("CLAUDE.md", "Be brief.\n");
+    issue(&project, "job", &[]);
+    let paths = ["../job.grant", "skillgate.yml", "CLAUDE.md", "skills/job/SKILL.md", "skills", ".", ".."];
+    for path in paths.map(|path| project.path(path)) {
+        chmod(&path, 0o757);
+        run(&project).exits(3).says("grant.writable").says("chmod go-w");
+        chmod(&path, 0o755);
+        run(&project).exits(0);
+    }
+    project.config("");
+    paths.iter().for_each(|path| chmod(&project.path(path), 0o777));
+    project.run("job").exits(0);
+}
+
+#[test]
+fn a_security_keys_signature_is_judged_as_ssh_keygen_judges_it() {
+    use aws_lc_rs::digest::{SHA256, SHA512, digest};
+    use aws_lc_rs::signature::{Ed25519KeyPair, KeyPair};
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
+    const KIND: &[u8] = b"sk-ssh-ed25519@openssh.com";
+    let wire = |parts: &[&[u8]]| -> Vec<u8> {
+        parts.iter().flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat()).collect()
+    };
+    let (project, pair) = (trusting(""), Ed25519KeyPair::generate().unwrap());
+    project.script("job", "", "echo ran");
+    issue(&project, "job", &[]);
+    let key = wire(&[KIND, pair.public_key().as_ref(), b"ssh:"]);
+    project.config(&format!("grants: {{ signers: [sk-ssh-ed25519@openssh.com {}] }}", BASE64_STANDARD.encode(&key)));
+    let text = project.read("../job.grant").split(SIGNATURE).next().unwrap().to_owned();
+    let head = wire(&[b"grant@skillgate", b"", b"sha512"]);
+    let message = [&b"SSHSIG"[..], &head, &wire(&[digest(&SHA512, text.as_bytes()).as_ref()])].concat();
+    let signed = [digest(&SHA256, b"ssh:").as_ref(), &[1, 0, 0, 0, 7], digest(&SHA256, &message).as_ref()].concat();
+    for (counter, is_good) in [(7, true), (8, false)] {
+        let signature = [wire(&[KIND, pair.sign(&signed).as_ref()]), vec![1, 0, 0, 0, counter]].concat();
+        let blob =
+            BASE64_STANDARD.encode([&b"SSHSIG\0\0\0\x01"[..], &wire(&[&key]), &head, &wire(&[&signature])].concat());
+        let lines: Vec<_> = blob.as_bytes().chunks(70).map(|line| str::from_utf8(line).unwrap()).collect();
+        let armoured = format!("{SIGNATURE}\n{}\n-----END SSH SIGNATURE-----\n", lines.join("\n"));
+        project.write("../job.grant", format!("{text}{armoured}")).write("../text", &text).write("../sig", armoured);
+        let theirs = bash(&project, "ssh-keygen -Y check-novalidate -n grant@skillgate -s ../sig <../text");
+        assert_eq!([theirs.code == Some(0), run(&project).code == Some(0)], [is_good; 2], "{theirs}");
+    }
+}
