@@ -42,10 +42,13 @@ mod deliver;
 mod effects;
 mod engine;
 mod fleet;
+mod langfuse;
 mod memory;
 mod notify;
 mod record;
+mod recording;
 mod schedule;
+mod score;
 mod tools;
 
 mod history;

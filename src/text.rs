@@ -139,6 +139,11 @@ pub fn commas(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// The first `bytes` of `text`, with a mark if there are more.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+}
+
 /// `text` with nothing in it that a terminal would obey, nor, with `in_actions`, the Actions runner.
 pub fn inert(text: &str, in_actions: bool) -> String {
     let plain = text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}");

@@ -18,7 +18,9 @@ pub async fn checked(broker: &Broker, url: &Url) -> Result<Vec<IpAddr>, Miss> {
     let (scope, host) = (&broker.0.scope, url.host_str().unwrap_or_default());
     let facts = scope.permit.facts_about(host);
     let proxied = scope.http.is_proxied(url).map_err(own_fault)?;
-    if facts.connect_to.is_some() || (proxied && facts.allow_private_address) {
+    // A replay looks up no name.
+    let is_replayed = scope.playback.is_some() && url.domain().is_some();
+    if is_replayed || facts.connect_to.is_some() || (proxied && facts.allow_private_address) {
         return Ok(Vec::new());
     }
     let fix = format!("in skillgate.yml, write `\"{host}\": {{ allow-private-address: true }}` under `hosts`");

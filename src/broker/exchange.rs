@@ -11,9 +11,10 @@ use url::Url;
 use super::audit::Audit;
 use super::canonical::{self, Canonical};
 use super::classify::{Class, classify};
-use super::gate::{Admission, Outcome};
+use super::gate::{Admission, Outcome, Ticket};
 use super::inject::{Filled, Injector};
 use super::range::Wanted;
+use super::tape::{self, Take};
 use super::{Body, Broker, Caller, address, coding, github, lacks, scrub};
 use crate::error::{Error, Status, causes};
 use crate::finding::Finding;
@@ -89,18 +90,16 @@ pub async fn carry(
     let injector = Injector { permit: &scope.permit, vault: &scope.vault, caller };
     let filled =
         injector.fill(&request, url.clone()).map_err(|finding| lacks::explain(finding, &request, &url, &injector))?;
+    let take = Take::begin(scope, &request, &filled.secrets);
     let addresses = match address::checked(broker, &filled.url).await {
-        Err(Miss::Refused(finding)) => return Err(finding.into()),
+        Err(Miss::Refused(finding)) => return take.end(Err(finding.into())),
         found => found,
     };
     match class {
-        Class::Read => {
-            let (audit, wanted, sending) = prepare(broker, &request, filled, addresses?, Reuse::Briefly)?;
-            scrub::reply(scope, sending.send().await.map_err(no_reply)?, &request, wanted, audit).await
-        }
+        Class::Read => take.end(read(broker, &request, filled, addresses).await),
         // A task of its own, so that the ticket is settled even if the caller goes away.
         Class::Effect(rules) => {
-            let task = tokio::spawn(effect(broker.clone(), request, rules, named, filled, addresses));
+            let task = tokio::spawn(effect(broker.clone(), request, rules, named, filled, addresses, take));
             task.await.map_err(|error| Miss::Failed(Finding::high("system.fault", error.to_string())))?
         }
     }
@@ -127,6 +126,19 @@ pub fn without_path(finding: &Finding, request: &Canonical) -> Finding {
     )
 }
 
+async fn read(
+    broker: &Broker,
+    request: &Canonical,
+    filled: Filled,
+    addresses: Result<Vec<IpAddr>, Miss>,
+) -> Result<Response<Body>, Miss> {
+    if let Some(playback) = &broker.0.scope.playback {
+        return tape::play(broker, &**playback, request, filled.secrets).1;
+    }
+    let (audit, wanted, sending) = prepare(broker, request, filled, addresses?, Reuse::Briefly)?;
+    scrub::reply(&broker.0.scope, sending.send().await.map_err(no_reply)?, request, wanted, audit).await
+}
+
 async fn effect(
     broker: Broker,
     request: Canonical,
@@ -134,9 +146,9 @@ async fn effect(
     named: Option<Named>,
     filled: Filled,
     addresses: Result<Vec<IpAddr>, Miss>,
+    take: Take,
 ) -> Result<Response<Body>, Miss> {
     let mut stopping = broker.0.stopping.subscribe();
-    let ended = || Miss::Failed(Finding::high("broker.stopped", "the run has ended"));
     if *stopping.borrow() {
         return Err(ended());
     }
@@ -146,12 +158,16 @@ async fn effect(
         Admission::Send(ticket) => ticket,
         Admission::Withhold(finding) => return Err(Miss::Withheld(finding)),
     };
+    if let Some(playback) = &broker.0.scope.playback {
+        let (outcome, reply) = tape::play(&broker, &**playback, &request, filled.secrets);
+        return take.end(conclude(ticket, outcome, named, async { reply }, stopping).await);
+    }
     let addresses = if *stopping.borrow() { Err(ended()) } else { addresses };
     let (audit, wanted, sending) = match addresses.and_then(|to| prepare(&broker, &request, filled, to, Reuse::Never)) {
         Ok(prepared) => prepared,
         Err(miss) => {
             ticket.settle(Outcome::NotSent).await;
-            return Err(miss);
+            return take.end(Err(miss));
         }
     };
     let too_late = async {
@@ -167,6 +183,21 @@ async fn effect(
         () = too_late => (Outcome::Unknown, Err(ended())),
     };
     let scrubbed = async { scrub::reply(&broker.0.scope, reply?, &request, wanted, audit).await };
+    take.end(conclude(ticket, outcome, named, scrubbed, stopping).await)
+}
+
+fn ended() -> Miss {
+    Miss::Failed(Finding::high("broker.stopped", "the run has ended"))
+}
+
+/// Settles an effect that has been sent, and gives its reply.
+async fn conclude(
+    ticket: Box<dyn Ticket>,
+    outcome: Outcome,
+    named: Option<Named>,
+    scrubbed: impl Future<Output = Result<Response<Body>, Miss>>,
+    mut stopping: tokio::sync::watch::Receiver<bool>,
+) -> Result<Response<Body>, Miss> {
     if let (Some(named), Outcome::Answered(200)) = (named, outcome) {
         let whole = tokio::time::timeout(BODY_WAIT, async { coding::whole(scrubbed.await?).await }).await;
         let whole = whole.unwrap_or_else(|_| Err(Miss::Failed(Finding::high("broker.no-reply", "the reply stalled"))));

@@ -20,6 +20,7 @@ mod proxy;
 mod range;
 mod scrub;
 pub mod service;
+mod tape;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -59,7 +59,7 @@ pub async fn reply(
     Ok(reply)
 }
 
-fn scrubbed_headers(scope: &Scope, mut headers: HeaderMap) -> HeaderMap {
+pub fn scrubbed_headers(scope: &Scope, mut headers: HeaderMap) -> HeaderMap {
     canonical::drop_hop_by_hop(&mut headers);
     // Names arrive in lower case, in which the redactor would not know a secret.
     let hidden = scope

@@ -11,7 +11,10 @@ use hyper::{Request, Response};
 
 use super::audit::Audit;
 use super::canonical::{self, Canonical};
+use super::exchange::own_fault;
+use super::gate::Outcome;
 use super::inject::{Filled, Injector};
+use super::tape::{self, Take};
 use super::{Body, Broker, Caller, Miss, address, coding};
 use crate::error::{Error, Result, causes};
 use crate::http::Reuse;
@@ -51,8 +54,23 @@ impl Broker {
 }
 
 impl Ready<'_> {
-    /// Sends it once, on a fresh connection. The reply's body is scrubbed; its headers are for the runner alone.
+    /// Sends it once, on a fresh connection. The reply is scrubbed.
     pub async fn send(self) -> Result<Response<Body>, NoReply> {
+        let (broker, scope) = (self.broker, &self.broker.0.scope);
+        if let Some(playback) = &scope.playback {
+            let (outcome, reply) = tape::play(broker, &**playback, &self.request, self.filled.secrets);
+            let may_have_arrived = outcome != Outcome::NotSent;
+            return reply.map_err(|miss| NoReply { error: broker.report(miss).into(), may_have_arrived });
+        }
+        let take = Take::begin(scope, &self.request, &self.filled.secrets);
+        let (reply, may_have_arrived) = match self.send_live().await {
+            Ok(reply) => (Ok(reply), true),
+            Err(NoReply { error, may_have_arrived }) => (Err(own_fault(error)), may_have_arrived),
+        };
+        take.end(reply).map_err(|miss| NoReply { error: miss.into(), may_have_arrived })
+    }
+
+    async fn send_live(self) -> Result<Response<Body>, NoReply> {
         let Self { broker, request, filled: Filled { url, headers, body, secrets }, addresses } = self;
         let scope = &broker.0.scope;
         let sending = scope.http.request_at(request.method.clone(), &url, &addresses, Reuse::Never);
@@ -77,7 +95,7 @@ impl Ready<'_> {
             }))
         });
         let mut reply = Response::new(pieces.boxed());
-        (*reply.status_mut(), *reply.headers_mut()) = (status, headers);
+        (*reply.status_mut(), *reply.headers_mut()) = (status, super::scrub::scrubbed_headers(scope, headers));
         Ok(reply)
     }
 }

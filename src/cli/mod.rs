@@ -17,6 +17,7 @@ mod lock;
 mod mcp;
 mod new;
 mod progress;
+mod replay;
 mod run;
 mod runs;
 mod scan;
@@ -55,6 +56,8 @@ enum Command {
     Run(run::Arguments),
     /// Run one program in a skill's sandbox, as a dry run
     Exec(exec::Arguments),
+    /// Repeat recordings with no key and no network, and report where a run now goes another way
+    Replay(replay::Arguments),
     /// Load skills, and print each one's permit and findings
     Check(check::Arguments),
     /// Judge Bash from stdin, as a run would
@@ -124,6 +127,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
     match command {
         Command::Run(arguments) => run::main(arguments, invocation),
+        Command::Replay(arguments) => replay::main(&arguments, invocation),
         Command::Exec(arguments) => exec::main(arguments, invocation),
         Command::Check(arguments) => check::main(&arguments, invocation),
         Command::Analyze(arguments) => analyze::main(&arguments, invocation),

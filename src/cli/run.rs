@@ -4,10 +4,10 @@ use super::Invocation;
 use super::console::Console;
 use super::progress::Progress;
 use crate::config::ModelName;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::permit::Choices;
 use crate::record::Interface;
-use crate::run::{self, Chain, ChainRecord, Request};
+use crate::run::{self, Chain, ChainRecord, Request, Tape};
 use crate::skill::Engine;
 
 #[derive(clap::Args)]
@@ -29,13 +29,19 @@ pub struct Arguments {
     /// A signed grant, or a folder with a SKILL.grant for each skill
     #[arg(long, value_name = "PATH")]
     grant: Option<std::path::PathBuf>,
+    /// Keep the model's turns and the HTTP exchanges, for `replay`
+    #[arg(long, value_name = "FILE")]
+    recording: Option<std::path::PathBuf>,
+    /// Mark the recording as made with a script in place of a model
+    #[arg(long, requires = "recording")]
+    scripted_model: bool,
     /// The schedule slot to claim, as `due` prints it
     #[arg(long, value_name = "TIME")]
     slot: Option<jiff::Timestamp>,
 }
 
 pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
-    let Arguments { skill, var, dry_run, engine, model, grant, slot } = arguments;
+    let Arguments { skill, var, dry_run, engine, model, grant, recording, scripted_model, slot } = arguments;
     let Invocation { repository, env, json, console } = invocation;
     let request = Request {
         repository: repository.clone(),
@@ -51,9 +57,16 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         cancel: Default::default(),
     };
     if let Some(chain) = Chain::find(&request, env)? {
+        if recording.is_some() {
+            return Err(
+                Error::invalid("recording.chain", "a chain cannot be recorded").fix("record each of its skills")
+            );
+        }
         return run_chain(&chain, invocation);
     }
-    let outcome = super::block_on(run::run(request, env, Progress::new(console).into_sink()))?;
+    let tape =
+        recording.map_or(Tape::Off, |file| Tape::Record { file: repository.join(file), scripted: scripted_model });
+    let outcome = super::block_on(run::taped(request, tape, env, Progress::new(console).into_sink()))?;
     if *json {
         console.json(&outcome.record);
     } else {

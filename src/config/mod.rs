@@ -57,6 +57,9 @@ pub struct Config {
     pub mcp: BTreeMap<String, McpEntry>,
     pub search: SearchEntry,
     pub grants: crate::grant::Trust,
+    /// Whether a model grades each output.
+    pub scoring: Option<Flag>,
+    pub scoring_model: Option<ModelName>,
     pub skills: BTreeMap<String, SkillEntry>,
     pub waivers: Vec<Waiver>,
     pub chains: BTreeMap<String, Chain>,

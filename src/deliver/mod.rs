@@ -17,7 +17,7 @@ use crate::changes::patch::Patch;
 use crate::changes::{self, Change, Checked, Host};
 use crate::config::Delivery;
 use crate::error::{Context, Error, Result};
-use crate::event::Event;
+use crate::event::{Content, Detail, Event};
 use crate::fault;
 use crate::finding::{Finding, Severity};
 use crate::github::Job;
@@ -56,7 +56,7 @@ pub async fn check_and_deliver(scope: &Arc<Scope>, stage: &Arc<Stage>, run_dir: 
     }
     let (staged, run_dir) = (stage.clone(), run_dir.to_owned());
     let target = blocking(scope, move |scope| match checked(scope, &staged, &run_dir)? {
-        Some(change) if !scope.dry_run => send(scope, &staged, &change),
+        Some(change) if !scope.dry_run && scope.playback.is_none() => send(scope, &staged, &change),
         _ => Ok(Sent::Nothing),
     });
     announce(scope, target.await?).await
@@ -123,6 +123,7 @@ fn keep(scope: &Scope, change: &Change, run_dir: &Path) -> Result<()> {
     }
     let Patch { whole, mut readable } = Patch::of(change, &scope.redactor)?;
     write_private(&run_dir.join(PATCH_FILE), whole.as_bytes())?;
+    scope.events.tell(Detail::Bodies, || Content::Patch(readable.clone()));
     if scope.dry_run {
         if readable.len() > MAX_PREVIEW {
             readable.truncate(readable.floor_char_boundary(MAX_PREVIEW));

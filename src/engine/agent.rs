@@ -2,7 +2,7 @@
 
 use super::{Task, prompt};
 use crate::error::{Error, Result};
-use crate::event::Event;
+use crate::event::{Content, Detail, Event};
 use crate::finding::{Finding, Severity};
 use crate::model::{Call, Model, Session, Stop, Tool, ToolResult};
 use crate::scope::Scope;
@@ -23,8 +23,10 @@ pub async fn run(task: &Task<'_>, model: &Model, tools: &Toolbox<'_>, output: &m
         input_schema: spec.input_schema,
     });
     let mut session = Session::new(model, scope);
-    let mut conversation = session.begin(&prompt::system(task, &tools.framing()), &offered.collect::<Vec<_>>());
-    conversation.say(prompt::skill(task));
+    let (system, user) = (prompt::system(task, &tools.framing()), prompt::skill(task));
+    scope.events.tell(Detail::Words, || Content::Prompt { system: system.to_string(), user: user.to_string() });
+    let mut conversation = session.begin(&system, &offered.collect::<Vec<_>>());
+    conversation.say(user);
 
     let mut setbacks = 0;
     // The text of the message under way, which a cut or a pause spreads over several replies.

@@ -1,5 +1,6 @@
 //! One thing that happened. Progress, the audit log and the record are views of one redacted stream of these.
 
+mod content;
 mod stream;
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Status;
 use crate::finding::Finding;
 
+pub use content::{Answer, Asked, Content, Detail, Passage, Payload, Said, Sent};
 pub use stream::{Events, Sink, Stamped};
 
 /// A field named `content` holds bodies or commands. The audit log leaves it out.
@@ -82,6 +84,10 @@ pub enum Event {
         title: String,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         content: Option<String>,
+    },
+    /// Only where a view wants it.
+    Content {
+        content: Content,
     },
     Finished {
         status: Status,

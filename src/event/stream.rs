@@ -1,11 +1,12 @@
 //! The one stream: every event is redacted before any view sees it.
 
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::Event;
+use super::{Content, Detail, Event};
 use crate::finding::Finding;
 use crate::secret::Redactor;
 
@@ -27,11 +28,27 @@ pub struct Events {
     began: Instant,
     redactor: Redactor,
     sinks: Arc<Mutex<Vec<Sink>>>,
+    wanted: Arc<AtomicU8>,
 }
 
 impl Events {
     pub fn new(redactor: Redactor) -> Self {
-        Self { began: Instant::now(), redactor, sinks: Arc::default() }
+        Self { began: Instant::now(), redactor, sinks: Arc::default(), wanted: Arc::default() }
+    }
+
+    pub fn want(&self, detail: Detail) {
+        self.wanted.fetch_max(detail as u8, Ordering::Relaxed);
+    }
+
+    pub fn wants(&self, detail: Detail) -> bool {
+        self.wanted.load(Ordering::Relaxed) >= detail as u8
+    }
+
+    /// Emits `content` if a view wants that much. Otherwise it is not even made.
+    pub fn tell(&self, detail: Detail, content: impl FnOnce() -> Content) {
+        if self.wants(detail) {
+            self.emit(Event::Content { content: content() });
+        }
     }
 
     pub fn subscribe(&self, sink: impl FnMut(&Stamped) + Send + 'static) {

@@ -5,7 +5,7 @@ pub mod notify;
 mod retry;
 
 use std::collections::{BTreeMap, HashMap};
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
@@ -32,6 +32,7 @@ pub struct Http(Arc<Shared>);
 
 struct Shared {
     network: Arc<Network>,
+    offline: bool,
     trusting: OnceLock<Result<ClientConfig>>,
     clients: Mutex<HashMap<Way, Client>>,
 }
@@ -64,7 +65,13 @@ struct Way {
 impl Http {
     pub fn new(env: &Env, hosts: &BTreeMap<HostPattern, HostFacts>) -> Self {
         let network = Arc::new(Network { env: env.clone(), hosts: hosts.clone() });
-        Self(Arc::new(Shared { network, trusting: OnceLock::new(), clients: Mutex::default() }))
+        Self(Arc::new(Shared { network, offline: false, trusting: OnceLock::new(), clients: Mutex::default() }))
+    }
+
+    /// One that refuses every request.
+    pub fn offline() -> Self {
+        let network = Arc::new(Network { env: Env::default(), hosts: BTreeMap::new() });
+        Self(Arc::new(Shared { network, offline: true, trusting: OnceLock::new(), clients: Mutex::default() }))
     }
 
     /// A request to a service that the operator chose. It honours `connect-to`, `SSL_CERT_FILE` and `HTTPS_PROXY`,
@@ -100,6 +107,9 @@ impl Http {
     }
 
     fn client_for(&self, way: Way) -> Result<Client> {
+        if self.0.offline {
+            return Err(Error::failed("replay.offline", "a replay sends no request"));
+        }
         let network = self.0.network.clone();
         let mut clients = self.0.clients.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&way) {
@@ -164,7 +174,13 @@ impl Resolve for Network {
         Box::pin(async move {
             let addresses = match fixed {
                 Some(address) => vec![address],
-                None => tokio::net::lookup_host((name.as_str(), 0)).await?.collect(),
+                None => {
+                    // Not on the runtime's pool, where a lookup that hangs would hold up the exit.
+                    let (found, answer) = tokio::sync::oneshot::channel();
+                    let look_up = move || found.send((name.as_str(), 0).to_socket_addrs()).is_ok();
+                    std::thread::Builder::new().spawn(look_up)?;
+                    answer.await??.collect()
+                }
             };
             Ok(Box::new(addresses.into_iter()) as Addrs)
         })

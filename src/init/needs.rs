@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::{Access, Chain, Config, DataClass, Delivery, EffectRule, GitHubAction, Permission, Trigger};
+use crate::langfuse;
 use crate::permit::Permit;
 use crate::schedule::Schedule;
 use crate::skill::Engine;
@@ -64,6 +65,10 @@ impl Needs {
         let channels = || permit.notify.channels.iter();
         let secrets = secrets.chain(channels().flat_map(|channel| channel.secrets()).map(ToString::to_string));
         let settings = channels().flat_map(|channel| channel.settings()).map(ToString::to_string);
+        let grader = config.scoring_model.as_ref().or(permit.model.as_ref());
+        let grading = config.scoring.filter(|flag| flag.0).map(|_| crate::model::key_names(config, grader));
+        let secrets = secrets.chain(grading.into_iter().flatten()).chain(langfuse::KEYS.map(str::to_owned));
+        let settings = settings.chain(langfuse::SETTINGS.map(str::to_owned));
         // Actions sets these itself, and lets no secret or variable be named so.
         let is_ours = |name: &String| !["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|prefix| name.starts_with(prefix));
         Self {

@@ -12,6 +12,7 @@ mod reply;
 mod search;
 mod session;
 mod settings;
+mod tape;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -43,11 +44,11 @@ impl Model {
     /// The permit's model, or that of the first built-in provider with a key. It sends nothing, and is `blocked`
     /// where the provider has no key or does not accept the run's data class.
     pub fn choose(scope: &Scope, config: &Config) -> Result<Self> {
-        let name = scope.permit.model.clone().map_or_else(|| provider::default_model(scope, config), Ok)?;
+        let name = Self::name_for(scope, config)?;
         Self::named(name, scope, config)
     }
 
-    fn named(name: ModelName, scope: &Scope, config: &Config) -> Result<Self> {
+    pub fn named(name: ModelName, scope: &Scope, config: &Config) -> Result<Self> {
         let provider = Provider::admit(&name.provider, scope, config)?;
         let tariff = Tariff::of(&name, config);
         Ok(Self { budget: Mutex::new(Budget::new(scope.permit.limits, tariff)), tariff, provider, name })
@@ -55,6 +56,10 @@ impl Model {
 
     fn budget(&self) -> MutexGuard<'_, Budget> {
         self.budget.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn name_for(scope: &Scope, config: &Config) -> Result<ModelName> {
+        scope.permit.model.clone().map_or_else(|| provider::default_model(scope, config), Ok)
     }
 
     /// How many tokens its context window holds, where that is known.

@@ -20,12 +20,13 @@ const LONGEST_REPLY: u64 = 8000;
 /// About what the pages of one search add to a prompt.
 const EXPECTED_PROMPT: u64 = 15_000;
 
-#[derive(Default)]
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Findings {
     pub summary: String,
     pub pages: Vec<Page>,
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Page {
     pub title: String,
     pub url: String,

@@ -8,10 +8,10 @@ use super::conversation::{BYTES_PER_TOKEN, Conversation, Tool};
 use super::fault::{Fault, MOST_RETRIES};
 use super::reply::{Reader, Reply, Stop, Usage};
 use super::settings::Settings;
-use super::{Model, anthropic, openai, wire};
+use super::{Model, anthropic, openai, tape, wire};
 use crate::config::Api;
 use crate::error::{Error, Result};
-use crate::event::{Event, Tokens, Turn};
+use crate::event::{Content, Detail, Event, Tokens, Turn};
 use crate::finding::{Finding, Severity};
 use crate::http;
 use crate::scope::Scope;
@@ -50,6 +50,7 @@ impl<'a> Session<'a> {
             let began = Instant::now();
             let error = match self.exchange(conversation).await {
                 Ok((reply, usage)) => {
+                    self.scope.events.tell(Detail::Words, || Content::Said(tape::said(&reply)));
                     self.account(conversation, &reply, usage, began);
                     if reply.stop != Stop::ContextFull {
                         return Ok(reply);
@@ -96,6 +97,9 @@ impl<'a> Session<'a> {
 
     /// A conversation in, a whole reply out. Nothing else reaches the provider.
     async fn exchange(&self, conversation: &Conversation) -> Result<(Reply, Usage)> {
+        if let Some(playback) = &self.scope.playback {
+            return self.may_ask(conversation).and_then(|()| tape::play(&**playback));
+        }
         let mut attempts = 0;
         http::retry(&self.scope.events, &self.model.provider.name, MOST_RETRIES, || {
             attempts += 1;

@@ -25,6 +25,7 @@ use crate::scope::Scope;
 use crate::text::{commas, sha256};
 use target::Target;
 
+const SKIPPED: &str = "nothing was sent";
 const MAX_TITLE_CHARS: usize = 256;
 /// Of one message on one channel. Markup can make a message many times longer than its text.
 const MAX_PARTS: usize = 40;
@@ -39,6 +40,17 @@ pub struct Notifier {
 struct History {
     count: u32,
     channels: BTreeMap<Channel, Line>,
+}
+
+impl History {
+    fn count_one(&mut self, limit: u32) -> Result<(), Finding> {
+        if self.count >= limit {
+            let message = format!("this run has reached its limit of {limit} notifications");
+            return Err(Finding::high("notify.over-limit", message).fix("raise `notify.max-per-run` in skillgate.yml"));
+        }
+        self.count += 1;
+        Ok(())
+    }
 }
 
 /// What has gone to one channel.
@@ -75,9 +87,21 @@ impl Notifier {
     }
 
     async fn notify(&self, request: &[u8]) -> Result<Answer, Finding> {
+        let (scope, message) = (&self.scope, self.read(request)?);
+        if scope.permit.notify.channels.is_empty() {
+            return self.deliver(message).await;
+        }
+        let answer = scope.taped("notify", &format!("{:#}", serde_json::json!(message)), self.deliver(message)).await?;
+        let has_counted = scope.dry_run || !answer.lines.iter().any(|line| line.starts_with(SKIPPED));
+        if scope.playback.is_some() && has_counted {
+            self.history.lock().await.count_one(scope.permit.notify.max_per_run)?;
+        }
+        Ok(answer)
+    }
+
+    async fn deliver(&self, message: Message) -> Result<Answer, Finding> {
         let Scope { permit, env, events, dry_run, .. } = &*self.scope;
-        let skipped = |why: String| Ok(Answer { status: 0, lines: vec![format!("nothing was sent: {why}")] });
-        let message = self.read(request)?;
+        let skipped = |why: String| Ok(Answer { status: 0, lines: vec![format!("{SKIPPED}: {why}")] });
         let least = env.get("NOTIFY_MIN_SEVERITY").and_then(|level| level.parse().ok());
         if least.is_some_and(|least| least > Level::Success && message.severity < least) {
             return skipped(format!("{} is below NOTIFY_MIN_SEVERITY", message.severity));
@@ -99,11 +123,7 @@ impl Notifier {
         }
 
         let mut history = self.history.lock().await;
-        if history.count >= permit.notify.max_per_run {
-            let message = format!("this run has reached its limit of {} notifications", permit.notify.max_per_run);
-            return Err(Finding::high("notify.over-limit", message).fix("raise `notify.max-per-run` in skillgate.yml"));
-        }
-        history.count += 1;
+        history.count_one(permit.notify.max_per_run)?;
         if *dry_run {
             let to = commas(targets.iter().map(|target| target.channel));
             let title =

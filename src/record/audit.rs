@@ -27,7 +27,7 @@ impl AuditLog {
 
     /// One write for each line, so that a killed run leaves whole lines.
     pub fn append(&mut self, stamped: &Stamped) -> io::Result<()> {
-        if matches!(stamped.event, Event::Stderr { .. }) {
+        if matches!(stamped.event, Event::Stderr { .. } | Event::Content { .. }) {
             return Ok(());
         }
         let serde_json::Value::Object(mut fields) = serde_json::to_value(stamped)? else { return Ok(()) };

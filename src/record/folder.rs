@@ -34,7 +34,7 @@ struct Views {
 impl Recorder {
     /// Writes the start record, and from then on logs each event.
     pub fn start(scope: Arc<Scope>, record: Record) -> Result<Self> {
-        let folder = private_folder(&scope.repository, &format!("runs/{}", scope.id))?;
+        let folder = private_folder(scope.home(), &format!("runs/{}", scope.id))?;
         let _alive = File::open(&folder).and_then(|file| file.lock().map(|()| file)).context("cannot lock the run")?;
         let log = File::options().append(true).create_new(true).mode(0o600).open(folder.join(AUDIT_FILE));
         let audit = Some(AuditLog::new(log.context("cannot start the audit log")?));

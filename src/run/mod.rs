@@ -3,7 +3,9 @@
 mod chain;
 mod granted;
 mod plan;
+mod replay;
 mod stop;
+mod tape;
 mod upload;
 mod workspace;
 
@@ -18,17 +20,23 @@ use crate::effects;
 use crate::env::Env;
 use crate::error::{Result, Status};
 use crate::event::{Event, Sink};
+use crate::finding::{Finding, Severity};
 use crate::fleet::Fleet;
+use crate::langfuse::Trace;
 use crate::memory;
 use crate::permit::Choices;
 use crate::record::{Interface, Record, Recorder};
+use crate::recording::Recording;
 use crate::schedule::{self, Claim};
+use crate::score::{self, Score};
 use crate::secret::Secret;
 use crate::validity;
 pub use chain::{Chain, ChainOutcome, ChainRecord};
 use plan::Plan;
+pub use replay::{Replayed, replay};
 pub use stop::Signals;
 use stop::Stop;
+pub use tape::Tape;
 use upload::Upload;
 use workspace::{Driver, Product, Workspace};
 
@@ -60,6 +68,8 @@ pub struct Outcome {
     /// The status of `Request::command`, if it ran to its end.
     pub exit_code: Option<u8>,
     pub bundle: Option<PathBuf>,
+    /// Absent where the tape is off.
+    pub recording: Option<Recording>,
 }
 
 /// What the steps leave for the ending, wherever they stop.
@@ -76,6 +86,13 @@ pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> 
     run_plan(Plan::load(&request, env)?, request, env, watcher).await
 }
 
+/// Like `run`, but it makes or follows a recording.
+pub async fn taped(request: Request, tape: Tape, env: &Env, watcher: Sink) -> Result<Outcome> {
+    let plan = Plan::taped(&request, tape, env)?;
+    let env = plan.scope.env.clone();
+    run_plan(plan, request, &env, watcher).await
+}
+
 async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
     let scope = &plan.scope;
     let upload = request.upload.as_ref().map(|url| Upload::admit(url, &scope.permit)).transpose()?;
@@ -83,7 +100,10 @@ async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Res
     let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
     let mut stop = Stop::after(scope.permit.limits.timeout, request.cancel.clone())?;
     scope.events.subscribe(watcher);
+    let capture = plan.tape.start(&plan, &request)?;
     let mut recorder = Recorder::start(scope.clone(), plan.start_record(&request))?;
+    let is_own_run = request.command.is_none() && scope.playback.is_none();
+    let trace = if is_own_run { Trace::start(scope, plan.started_at) } else { None };
     plan.findings.iter().for_each(|finding| scope.events.emit(Event::Notice(finding.clone())));
 
     let ending = steps(&plan, request.command, &mut stop, &mut recorder, &mut left).await;
@@ -102,6 +122,8 @@ async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Res
         }
     }
     let record = recorder.record().clone();
+    let recording =
+        capture.map(|capture| capture.finish(scope, &record, &output).and_then(|made| plan.tape.keep(scope, made)));
     let shared = memory::shared_output(scope, &output).filter(|_| record.status == Status::Ok);
     let mut notices =
         schedule::finish(scope, left.claim, &record, shared).await.err().map_or(Vec::new(), |error| error.findings);
@@ -110,7 +132,26 @@ async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Res
         notices.extend(fleet.postflight(scope, record.status, summary, recorder.folder()).await);
     }
     notices.into_iter().for_each(|notice| scope.events.emit(Event::Notice(notice)));
-    kept.map(|()| Outcome { record, output, exit_code: left.product.exit_code, bundle })
+    let score = if is_own_run { grade(&plan, &mut stop, &recorder, &output).await } else { None };
+    if let Some(trace) = trace {
+        trace.finish(&record, &output, score.as_ref()).await;
+    }
+    let recording = recording.transpose()?;
+    kept.map(|()| Outcome { record, output, recording, exit_code: left.product.exit_code, bundle })
+}
+
+/// It comes after the record is closed and signed, and a failure is only a notice.
+async fn grade(plan: &Plan, stop: &mut Stop, recorder: &Recorder, output: &[u8]) -> Option<Score> {
+    let Plan { scope, config, skill, .. } = plan;
+    if !score::is_due(config, skill, recorder.record(), output) {
+        return None;
+    }
+    let graded = stop.guard(score::grade(scope, config, skill, recorder, output)).await;
+    let notice = |error| {
+        let message = format!("the output is not scored: {}", crate::record::reason(&error));
+        scope.events.emit(Event::Notice(Finding::new(Severity::Medium, "score.failed", message)));
+    };
+    graded.map_err(notice).ok()
 }
 
 async fn steps(
@@ -134,8 +175,10 @@ async fn steps(
     if let Some(fleet) = &mut left.fleet {
         stop.guard(fleet.preflight(scope, &plan.var)).await?;
     }
-    left.signer = stop.guard(Signer::prepare(scope)).await?;
-    deliver::prepare(scope).await?;
+    if scope.playback.is_none() {
+        left.signer = stop.guard(Signer::prepare(scope)).await?;
+        deliver::prepare(scope).await?;
+    }
 
     let workspace = stop.guard(Workspace::open(plan)).await?;
     recorder.set_commit(workspace.stage.commit().map(str::to_owned));
@@ -154,7 +197,7 @@ async fn steps(
         ended = validity::require(scope).await;
     }
 
-    if ended.is_ok() && !is_exec {
+    if ended.is_ok() && !is_exec && scope.playback.is_none() {
         memory::log(scope, &workspace.stage, recorder.folder(), plan.started_at, &left.product.output).await;
     }
     if ended.is_ok() {

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Request;
 use super::granted::{self, Policy};
+use super::{Request, Tape};
 use crate::config::Config;
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
@@ -25,6 +25,7 @@ use crate::skill::{Instructions, Skill, find};
 pub struct Plan {
     pub scope: Arc<Scope>,
     pub config: Config,
+    pub tape: Tape,
     pub skill: Skill,
     pub instructions: Instructions,
     /// Redacted, since it goes into the sandbox.
@@ -47,8 +48,13 @@ pub fn new_id(started_at: jiff::Timestamp) -> String {
 
 impl Plan {
     pub fn load(request: &Request, env: &Env) -> Result<Self> {
+        Self::taped(request, Tape::Off, env)
+    }
+
+    pub fn taped(request: &Request, tape: Tape, env: &Env) -> Result<Self> {
+        let env = &tape.env(env)?;
         let repository = &request.repository;
-        let base = Base::of(env, repository)?;
+        let base = if tape.player().is_some() { None } else { Base::of(env, repository)? };
         let policy = base.as_ref().map_or(repository, |base| &base.folder);
         let persisted = Persisted::require_clean(policy)?;
         let config = Config::load(policy)?;
@@ -74,19 +80,26 @@ impl Plan {
         };
         let drift = made_from.drift();
 
+        tape.hide(repository, &mut permit);
+        let env = &tape.with_stand_ins(env, &config, &permit);
+
         let required = permit.all_secrets().map(|(name, _)| name);
         let vault = Vault::collect(env, config.secret_names().chain(required.clone())).required(required);
         let redactor = Redactor::new(&vault);
         persisted.require_free_of(&redactor)?;
         // Only now, so that a secret which the grant takes away is still redacted.
         let sources = Policy { folder: policy, config: &config, skill: &skill, instructions: &instructions };
-        let grant = granted::apply(request, env, &sources, &mut permit, &mut findings)?;
+        let grant = match tape.player() {
+            Some(_) => None,
+            None => granted::apply(request, env, &sources, &mut permit, &mut findings)?,
+        };
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
-        let started_at = jiff::Timestamp::now();
+        let started_at = tape.player().map_or_else(jiff::Timestamp::now, |player| player.recording.started_at);
         let scope = Arc::new(Scope {
             id: new_id(started_at),
             repository: repository.clone(),
-            http: Http::new(env, &config.hosts),
+            http: if tape.player().is_some() { Http::offline() } else { Http::new(env, &config.hosts) },
+            playback: tape.player().map(|player| player.clone() as _),
             events: Events::new(redactor.clone()),
             permit,
             grant: grant.map(|grant| (grant, policy.clone())),
@@ -106,14 +119,17 @@ impl Plan {
             started_at,
             findings,
             drift,
+            tape,
             handover: None,
             _base: base,
         })
     }
 
-    /// Blocks a run that differs from the lock. A dry run only says so.
+    /// Blocks a run that differs from the lock. A dry run or a replay only says so.
     pub fn require_approval(&self) -> Result<()> {
-        let blocks = |finding: &Finding| finding.severity == Severity::High && !self.scope.dry_run;
+        let blocks = |finding: &Finding| {
+            finding.severity == Severity::High && !self.scope.dry_run && self.scope.playback.is_none()
+        };
         let (findings, notices): (Vec<_>, Vec<_>) = self.drift.iter().cloned().partition(blocks);
         for notice in notices {
             self.scope

@@ -14,6 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::guest::layout;
 use crate::model::Model;
 use crate::notify::Notifier;
+use crate::permit::{OUTPUTS_FOLDER, STATUS_FILE};
 use crate::sandbox::{Sandbox, Setup};
 use crate::skill::Engine;
 use crate::stage::Stage;
@@ -60,7 +61,7 @@ impl Workspace {
     pub async fn open(plan: &Plan) -> Result<Self> {
         let scope = &plan.scope;
         let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
-        let fellows = crate::memory::fellows(scope, &plan.config, &handed).await?;
+        let fellows = fellows(plan, &handed).await?;
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
         let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir, &fellows));
         let stage = Arc::new(stage.await.context("staging stopped")??);
@@ -131,12 +132,31 @@ impl Workspace {
     }
 }
 
+/// They come from the state store, which a replay does not have.
+async fn fellows(plan: &Plan, handed: &BTreeMap<String, Vec<u8>>) -> Result<Vec<(std::path::PathBuf, Vec<u8>)>> {
+    let scope = &plan.scope;
+    if !scope.permit.memory.fellows || !scope.events.wants(crate::event::Detail::Bodies) {
+        return crate::memory::fellows(scope, &plan.config, handed).await;
+    }
+    let live = async {
+        let files = crate::memory::fellows(scope, &plan.config, handed).await;
+        let files = files.map_err(|mut error| error.findings.swap_remove(0))?.into_iter();
+        Ok(files.map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into_owned())).collect::<Vec<_>>())
+    };
+    let files = scope.taped("memory", "", live).await.map_err(crate::broker::Miss::Failed)?.into_iter();
+    // A recording may be anyone's, and must not choose where a file is written.
+    let is_ours = |path: &std::path::Path| {
+        path == STATUS_FILE || path.parent() == Some(OUTPUTS_FOLDER.as_ref()) && path.extension() == Some("md".as_ref())
+    };
+    Ok(files.filter(|(path, _)| is_ours(path)).map(|(path, text)| (path, text.into_bytes())).collect())
+}
+
 fn today(plan: &Plan) -> jiff::civil::Date {
     jiff::tz::Offset::UTC.to_datetime(plan.started_at).date()
 }
 
 /// Facts about an Actions job that skills expect to find, none of them secret.
-const JOB_VARIABLES: &[&str] = &[
+pub const JOB_VARIABLES: &[&str] = &[
     "GITHUB_REPOSITORY",
     "GITHUB_REPOSITORY_OWNER",
     "GITHUB_SERVER_URL",
@@ -159,10 +179,12 @@ fn variables(plan: &Plan, stage: &Stage, has_event: bool) -> BTreeMap<String, St
     let dry_run = scope.dry_run.then_some(("SKILLGATE_DRY_RUN", "1"));
     let all = scope.env.pick(JOB_VARIABLES).chain(settings).chain(own).chain(event).chain(dry_run);
     // A setting can hold a secret by mistake, as a URL with a token in it does.
-    all.map(|(name, value)| (name.to_owned(), scope.redactor.text(value).to_string())).collect()
+    all.map(|(name, value)| (name.to_owned(), scope.redactor.text(value).to_string()))
+        .chain(scope.playback.iter().flat_map(|playback| playback.variables()))
+        .collect()
 }
 
-fn trigger_event(plan: &Plan) -> Result<Option<Vec<u8>>> {
+pub fn trigger_event(plan: &Plan) -> Result<Option<Vec<u8>>> {
     let Some(path) = plan.scope.env.get("GITHUB_EVENT_PATH") else { return Ok(None) };
     let event = std::fs::read(path).context(format_args!("cannot read GITHUB_EVENT_PATH ({path})"))?;
     Ok(Some(plan.scope.redactor.bytes(&event)))

@@ -145,7 +145,9 @@ impl Stage {
 
 /// Staging shares a lock on this, and a delivery into the working tree takes it alone.
 pub fn lock_file(scope: &Scope) -> Result<File> {
-    File::open(scope.repository.join(".skillgate")).context("cannot open .skillgate")
+    // A replay makes none in the repository. Where there is none, no other run is under way.
+    let shared = Some(scope.repository.join(".skillgate")).filter(|folder| folder.is_dir());
+    File::open(shared.unwrap_or_else(|| scope.home().join(".skillgate"))).context("cannot open .skillgate")
 }
 
 /// Copies the repository at `at`, and those inside it.

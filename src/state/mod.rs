@@ -94,7 +94,7 @@ impl Store {
     ) -> Result<T> {
         let scope = scope.clone();
         let task = tokio::task::spawn_blocking(move || {
-            work(&mut Self::open(Place::usual(&scope.env), &scope.env, &scope.repository, &scope.permit.hosts)?, &scope)
+            work(&mut Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts)?, &scope)
         });
         task.await.context("the state store stopped")?
     }

@@ -54,7 +54,12 @@ impl Toolbox<'_> {
         let found = tokio::time::timeout(MAX_TIME, async {
             match &search.url {
                 Some(url) => self.ask_service(search, url.clone(), &query).await,
-                None => self.searcher.model.ok_or_else(absent)?.search(self.scope, &query).await,
+                None => {
+                    let search = self.searcher.model.ok_or_else(absent)?.search(self.scope, &query);
+                    let live = async { search.await.map_err(|mut error| error.findings.swap_remove(0)) };
+                    let found = self.scope.taped("search", &query, live).await;
+                    found.map_err(|finding| Error::new(crate::error::Status::Failed, finding))
+                }
             }
         });
         let Findings { summary, mut pages } =
