@@ -12,11 +12,11 @@ use crate::event::{Event, Events};
 use crate::finding::{Finding, Severity};
 use crate::github::fork::Base;
 use crate::github::{self, Job};
-use crate::guest::layout;
 use crate::http::Http;
 use crate::lock;
 use crate::permit::{self, Decision};
 use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
+use crate::sandbox;
 use crate::scan::stored::Persisted;
 use crate::scope::Scope;
 use crate::secret::{Redactor, Vault};
@@ -150,15 +150,13 @@ impl Plan {
                 ))
             })
             .chain(permit.all_secrets().filter_map(|(name, _)| vault.unfit(name)))
-            .chain(self.secret_in_the_layout())
+            .chain(self.secret_in_the_sandboxs_words())
             .collect();
         if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Blocked, findings }) }
     }
 
-    /// All that enters the sandbox is redacted, so such a value would break its own paths.
-    fn secret_in_the_layout(&self) -> Option<Finding> {
-        let paths = [layout::WORKSPACE, layout::BIN, layout::HOME].join(" ");
-        let name = self.scope.redactor.find(paths.as_bytes())?;
+    fn secret_in_the_sandboxs_words(&self) -> Option<Finding> {
+        let name = self.scope.redactor.find(sandbox::own_words().as_bytes())?;
         let message = format!("the value of {name} is a word that the sandbox itself needs");
         Some(Finding::high("secret.keyword", message).fix("set it to the real secret or to another word, or unset it"))
     }

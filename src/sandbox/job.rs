@@ -17,6 +17,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{Exit, Sandbox};
 use crate::error::{Context, Result};
 use crate::event::{Event, Process};
+use crate::guest::layout;
 use crate::guest::protocol::{MAX_REPORT, Order};
 use crate::secret::Scrubber;
 
@@ -24,6 +25,8 @@ use crate::secret::Scrubber;
 pub const NOTES: &str = "$__skillgate_notes";
 /// The script comes on stdin, since one argument holds only 128 KiB. It is one line, so that line numbers stay true.
 const LOADER: &str = r#"IFS= read -rd '' __skillgate; exec {__skillgate_notes}<&0 </dev/null; eval "$__skillgate""#;
+/// The Bash that the engines and tools put around a script.
+const WRAPPING: &str = "bash builtin case echo esac eval exit EXIT pwd trap";
 /// How long the children of a process that has ended may go on adding to its output.
 const GRACE: Duration = Duration::from_millis(500);
 const CHUNK: usize = 32 << 10;
@@ -66,6 +69,11 @@ struct Pipe {
     scrubber: Scrubber,
     /// What was in it when the process ended, and is still unread.
     owed: u64,
+}
+
+/// The sandbox's own paths and commands. They pass the redactor like all else, so no secret may be part of them.
+pub fn own_words() -> String {
+    [layout::WORKSPACE, layout::BIN, layout::HOME, LOADER, WRAPPING].join(" ")
 }
 
 impl Sandbox {

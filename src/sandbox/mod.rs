@@ -27,7 +27,7 @@ use crate::text::random_hex;
 use system::Guest;
 
 pub use crate::guest::protocol::Exit;
-pub use job::{Job, NOTES, Piece, Stream, Streams, ended};
+pub use job::{Job, NOTES, Piece, Stream, Streams, ended, own_words};
 pub use lines::Lines;
 
 #[derive(Default)]
