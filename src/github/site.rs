@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use url::Url;
 
+use super::{Job, fork};
 use crate::env::Env;
 use crate::git;
-use crate::permit::Site;
+use crate::permit::{Site, Visibility};
 
 /// `needs_origin`: whether it is worth asking git, where GITHUB_REPOSITORY is not set.
 pub fn site(env: &Env, repository: &Path, needs_origin: bool) -> Site {
@@ -29,12 +29,11 @@ pub fn site(env: &Env, repository: &Path, needs_origin: bool) -> Site {
         name_in(&origin, is_server)
     };
     let name = env.get("GITHUB_REPOSITORY").map(str::to_owned).or_else(|| needs_origin.then(origin)?);
-    Site { repository: name.and_then(|name| name.parse().ok()), trigger: trigger(env), server, api }
-}
-
-fn trigger(env: &Env) -> Option<u64> {
-    let event: Value = serde_json::from_slice(&std::fs::read(env.get("GITHUB_EVENT_PATH")?).ok()?).ok()?;
-    ["issue", "pull_request"].iter().find_map(|key| event[key]["number"].as_u64())
+    let event = fork::event(env).unwrap_or_default();
+    let trigger = ["issue", "pull_request"].iter().find_map(|key| event[key]["number"].as_u64());
+    let visibility = if event["repository"]["private"] == true { Visibility::Private } else { Visibility::Public };
+    let state_branch = Job::of(env).map(|_| visibility);
+    Site { repository: name.and_then(|name| name.parse().ok()), trigger, state_branch, server, api }
 }
 
 /// `OWNER/REPO`, from a URL or from `git@HOST:OWNER/REPO.git`.

@@ -12,16 +12,17 @@ use crate::error::{Result, Status};
 use crate::permit::{OUTPUTS_FOLDER, STATUS_FILE};
 use crate::scope::Scope;
 use crate::skill::{Mode, find};
-use crate::state::{LastOutput, Place, Standing, Store};
+use crate::state::{LastOutput, Standing, Store};
 
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
-/// What the state store is to keep of a run that ended well. The branch is as public as the repository.
+/// What the state store is to keep of a run that ended well.
 pub fn shared_output(scope: &Scope, output: &[u8]) -> Option<LastOutput> {
-    let class = scope.permit.data_class;
-    let may_keep = class < DataClass::Confidential || Place::usual(&scope.env) == Place::Folder;
-    (scope.permit.memory.share_output && may_keep)
-        .then(|| LastOutput { class: Some(class), text: super::excerpt(output, MAX_OUTPUT_BYTES) })
+    let permit = &scope.permit;
+    permit
+        .memory
+        .share_output
+        .then(|| LastOutput { class: Some(permit.data_class), text: super::excerpt(output, MAX_OUTPUT_BYTES) })
 }
 
 /// By their paths in the stage. `handed` are the outputs that a chain hands on, which are newer than the store's.

@@ -105,6 +105,7 @@ pub fn decide_at(
         let at = config.locate(&["skills", &skill.name, "effects"]);
         findings.push(finding.fix("add GITHUB_TOKEN to the skill's `requires`").at(at));
     }
+    findings.extend(permit.memory.keep_off_the_branch(config, data_class, &permit.github));
     if wants_search && permit.tools.contains(&Tool::WebSearch) {
         permit.search = search::decide(&permit, config, &mut findings)?;
     }

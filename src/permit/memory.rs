@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::PathRules;
+use super::{PathRules, Site, Visibility};
 use crate::config::{Config, DataClass, LOGS, MemoryEntry};
+use crate::finding::{Finding, Severity};
 use crate::pattern::{PathPattern, PathSet};
 use crate::skill::{Flag, List, Mode, Skill};
 
@@ -55,6 +56,21 @@ impl MemoryRules {
         }
     }
 
+    /// Ends the sharing where a reader of a lower class could fetch the output from the state branch, and says so.
+    pub(super) fn keep_off_the_branch(&mut self, config: &Config, class: DataClass, site: &Site) -> Option<Finding> {
+        let why = match site.state_branch.filter(|_| self.share_output && class > DataClass::Public)? {
+            _ if class == DataClass::Confidential => "everyone with access to the repository can read",
+            Visibility::Public => "is public, unless the event says that the repository is private",
+            Visibility::Private if lowest_class(config) < class => "a public skill could read with a token",
+            Visibility::Private => return None,
+        };
+        self.share_output = false;
+        let message = format!("its {class} output is not kept for its fellows: it would be on a branch that {why}");
+        let fix =
+            "hand it on in a chain; or set the skill's `data-class: public`, or `memory: { share-output: false }`";
+        Some(Finding::new(Severity::Low, "memory.not-shared", message).fix(fix))
+    }
+
     pub(super) fn in_words(self, deliver: crate::config::Delivery) -> Option<String> {
         let log = (self.log != Log::None).then(|| format!("its {} goes in {LOGS}, delivered by {deliver}", self.log));
         let fellows = self.fellows.then(|| "sees its fellows' status and output".to_owned());
@@ -63,10 +79,14 @@ impl MemoryRules {
     }
 }
 
+fn lowest_class(config: &Config) -> DataClass {
+    config.skills.values().filter_map(|entry| entry.data_class).fold(config.data_class, Ord::min)
+}
+
 /// No run of a class below this one sees `file`.
 fn lowest_reader(config: &Config, file: &Path) -> DataClass {
     let covers = |paths: &List<PathPattern>| paths.0.iter().cloned().collect::<PathSet>().covers_in_any_case(file);
-    let lowest = config.skills.values().filter_map(|entry| entry.data_class).fold(config.data_class, Ord::min);
+    let lowest = lowest_class(config);
     match (covers(&config.paths.confidential), covers(&config.paths.private)) {
         (true, _) => DataClass::Confidential,
         (_, true) => lowest.max(DataClass::Private),

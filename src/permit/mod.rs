@@ -28,7 +28,7 @@ pub use narrow::{require_shell, under_grant};
 pub use notify::NotifyRules;
 pub use paths::PathRules;
 pub use search::Search;
-pub use site::Site;
+pub use site::{Site, Visibility};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Permit {

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::{Finding, Lack};
-use crate::pattern::PathSet;
+use crate::pattern::{PathPattern, PathSet};
 use crate::text::commas;
 
 /// Paths are relative to the top of the repository.
@@ -33,9 +33,17 @@ pub struct Range {
 
 impl PathRules {
     pub fn hides(&self, path: &Path) -> bool {
-        path.file_name().is_some_and(|name| holds_local_secrets(&name.to_string_lossy().to_lowercase()))
-            || self.hidden.covers_in_any_case(path)
-            || self.range.as_ref().is_some_and(|range| !range.read.covers(path))
+        is_env_file(path) || self.withholds(path)
+    }
+
+    /// Whether reads of GitHub must not show this committed file. The operator can vouch for a `.env` file by its path.
+    pub fn hides_on_github(&self, path: &Path) -> bool {
+        let is_vouched_for = || self.share.patterns().contains(&PathPattern::literal(&path.to_string_lossy()));
+        is_env_file(path) && !is_vouched_for() || self.withholds(path)
+    }
+
+    fn withholds(&self, path: &Path) -> bool {
+        self.hidden.covers_in_any_case(path) || self.range.as_ref().is_some_and(|range| !range.read.covers(path))
     }
 
     /// Why the run may not add, change or delete `path`.
@@ -75,7 +83,8 @@ impl PathRules {
 }
 
 /// `.env`, `.env.production`, `prod.env` and `.envrc`, but not `.env.example` and its kin.
-fn holds_local_secrets(name: &str) -> bool {
+fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_env = name == ".envrc"
         || name.ends_with(".env")
         || [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start));

@@ -27,12 +27,20 @@ pub struct Site {
     pub repository: Option<Repo>,
     /// The issue or pull request whose event started the run.
     pub trigger: Option<u64>,
+    /// Of the branch that is the state store. Absent outside Actions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state_branch: Option<Visibility>,
+}
+
+crate::words! {
+    /// A repository that is not known to be private counts as public.
+    Visibility, "visibility" { Public = "public", Private = "private" }
 }
 
 impl Default for Site {
     fn default() -> Self {
         let [server, api] = ["https://github.com", "https://api.github.com"].map(|url| url.parse().expect("a URL"));
-        Self { server, api, repository: None, trigger: None }
+        Self { server, api, repository: None, trigger: None, state_branch: None }
     }
 }
 

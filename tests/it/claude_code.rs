@@ -97,6 +97,19 @@ fn with_the_cli_no_secret_gets_in_and_no_request_gets_past_the_broker() {
 
 #[test]
 #[ignore = "needs claude"]
+fn with_the_cli_a_skill_notifies_and_never_sees_the_webhook() {
+    let (mut project, discord) = (project("", "Tell."), Server::start(|_| Reply::ok("ok")));
+    project.config(&format!("hosts:\n{}", discord.hosts(&["discord.com"])));
+    project.set("DISCORD_WEBHOOK_URL", "https://discord.com/api/webhooks/1/madeupdiscordhook");
+    let model = Model::script(&mut project, [ours(bash("./notify 'All is well'"))]);
+    project.run("job").exits(0);
+    assert_eq!(discord.received().iter().map(|it| it.json()["content"].clone()).collect::<Vec<_>>(), ["All is well"]);
+    assert!(model.results()[0].contains("discord: sent") && !model.context().contains("madeupdiscordhook"));
+    assert_eq!(project.record()["notifications"][0]["outcome"], "sent");
+}
+
+#[test]
+#[ignore = "needs claude"]
 fn a_path_in_the_prompt_attaches_no_file() {
     let mut project = project("", "Look at @/etc/passwd please.");
     let model = Model::script(&mut project, []);

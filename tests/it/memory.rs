@@ -26,6 +26,33 @@ pub fn in_actions(project: &mut Project) {
         project.set(&format!("GITHUB_{name}"), value);
     }
     project.set("GITHUB_EVENT_NAME", "workflow_dispatch");
+    with_event(project, &json!({ "repository": { "private": true } }));
+}
+
+fn with_event(project: &mut Project, event: &Value) {
+    let file = project.beside("event.json");
+    std::fs::write(&file, event.to_string()).unwrap();
+    project.set("GITHUB_EVENT_PATH", file.display());
+}
+
+#[test]
+fn an_output_stays_off_a_state_branch_that_a_lower_class_can_read() {
+    for (private, config, kept) in [
+        (json!(true), "", true),
+        (json!(false), "", false),
+        (json!(null), "", false),
+        (json!(false), "data-class: public", true),
+        (json!(true), "skills: { open: { data-class: public } }", false),
+        (json!(true), "data-class: confidential", false),
+    ] {
+        let mut project = with_memory(&format!("memory: {{ log: false }}\n{config}"));
+        in_actions(&mut project);
+        with_event(&mut project, &json!({ "repository": { "private": private } }));
+        let ended = project.skillgate(&["run", "note", "--var", "payroll"]).exits(0);
+        let branch = project.git(&["-C", "../origin", "log", "-p", "skillgate-state"]);
+        let seen = (branch.contains("payroll"), ended.stderr.contains("memory.not-shared"));
+        assert_eq!(seen, (kept, !kept), "{private} {config}\n{ended}");
+    }
 }
 
 #[test]

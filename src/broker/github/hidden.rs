@@ -1,6 +1,6 @@
-//! Which reads of this repository could show a file that the run's data class hides. Pure.
+//! Which reads of this repository could show a file that is hidden from the run. Pure.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hyper::header::ACCEPT;
 
@@ -37,11 +37,24 @@ pub enum Exposure {
     Anywhere,
 }
 
-pub fn exposure(request: &Outgoing<'_>, place: &Place, document: &Document, rules: &PathRules) -> Exposure {
+/// Why a read must be one that shows no file.
+pub enum Hiding {
+    /// `paths` above the run's data class.
+    Class,
+    /// The first committed file that is hidden for another reason: a `.env` file, or one outside a grant's range.
+    File(PathBuf),
+}
+
+pub fn exposure(
+    request: &Outgoing<'_>,
+    place: &Place,
+    document: &Document,
+    rules: &PathRules,
+    hides_some: bool,
+) -> Exposure {
     let path = place.loose();
     // A ref may have slashes, so the file's path could start anywhere.
     let names_hidden = || (0..path.len()).any(|start| rules.hides(&PathBuf::from_iter(&path[start..])));
-    let hides_some = !rules.hidden.patterns().is_empty();
     let shows = match (place.service, &place.owner) {
         (Service::Raw, _) => names_hidden(),
         _ if !hides_some => matches!(path[..], ["contents" | "raw" | "blob", ..]) && names_hidden(),
@@ -103,8 +116,23 @@ pub fn is_push(request: &Outgoing<'_>, place: &Place) -> bool {
     }
 }
 
-pub fn refusal(permit: &Permit) -> Finding {
+pub fn refusal(permit: &Permit, hiding: Option<&Hiding>) -> Finding {
+    if let Some(Hiding::File(file)) = hiding {
+        return for_file(file, &permit.paths);
+    }
     let message = format!("this request could show files that are hidden from a {} run", permit.data_class);
     Finding::high("github.hidden-path", message)
         .fix("read this repository's files in the working folder; or the operator raises the skill's `data-class`")
+}
+
+fn for_file(file: &Path, rules: &PathRules) -> Finding {
+    let (message, remedy) = match rules.range.as_ref().is_some_and(|range| !range.read.covers(file)) {
+        true => ("files outside the grant's range".to_owned(), "grants all files"),
+        false => (
+            format!("{}, which is committed and may hold secrets", file.display()),
+            "stops tracking that file or, if it holds no secret, lists its path under `paths.share`",
+        ),
+    };
+    Finding::high("github.hidden-path", format!("this request could show {message}"))
+        .fix(format!("read this repository's files in the working folder; or the operator {remedy}"))
 }

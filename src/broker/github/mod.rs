@@ -1,5 +1,5 @@
 //! Requests to GitHub: what is never allowed, what would show a hidden file, and the named effects. `exchange` holds
-//! those steps, in order. Only `lookup` and `push` do more than decide.
+//! those steps, in order. Only `hiding`, `lookup` and `push` do more than decide.
 
 pub mod clients;
 mod deed;
@@ -13,11 +13,15 @@ mod reply;
 mod rest;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hyper::Response;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RANGE};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::canonical::Canonical;
@@ -26,10 +30,13 @@ use super::exchange::{self, Named};
 use super::inject::Injector;
 use super::{Body, Broker, Caller, Miss, lacks};
 use crate::config::GitHubAction;
+use crate::error::Context;
 use crate::finding::Finding;
 use crate::permit::Permit;
+use crate::scope::Scope;
+use crate::{git, stage};
 use deed::Ask;
-use hidden::Exposure;
+use hidden::{Exposure, Hiding};
 use lookup::{Facts, Lookup};
 pub use place::Place;
 use place::{Owner, Service};
@@ -38,6 +45,7 @@ use place::{Owner, Service};
 #[derive(Default)]
 pub struct GitHub {
     repositories: Mutex<HashMap<String, Facts>>,
+    hiding: OnceCell<Option<Hiding>>,
     pub pushes: push::Pushes,
 }
 
@@ -45,6 +53,26 @@ impl GitHub {
     fn repositories(&self) -> MutexGuard<'_, HashMap<String, Facts>> {
         self.repositories.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    /// Absent where the run may see every committed file.
+    async fn hiding(&self, scope: &Arc<Scope>) -> Result<Option<&Hiding>, Miss> {
+        let find = || async {
+            let scope = scope.clone();
+            tokio::task::spawn_blocking(move || hiding(&scope)).await.context("git stopped").flatten()
+        };
+        self.hiding.get_or_try_init(find).await.map(Option::as_ref).map_err(push::one_finding)
+    }
+}
+
+fn hiding(Scope { permit, env, repository, .. }: &Scope) -> crate::error::Result<Option<Hiding>> {
+    if !permit.paths.hidden.patterns().is_empty() {
+        return Ok(Some(Hiding::Class));
+    }
+    let list = |_| git::output(&mut git::command(env, repository, ["ls-files", "-z", "--cached"]), b"");
+    let tracked = stage::work_tree(repository).map(list).transpose()?.unwrap_or_default();
+    let names = tracked.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    let file = names.map(|name| Path::new(OsStr::from_bytes(name))).find(|file| permit.paths.hides_on_github(file));
+    Ok(file.map(|file| Hiding::File(file.to_owned())))
 }
 
 /// `classify` judges a request that has no name here.
@@ -62,14 +90,15 @@ pub async fn exchange(
     let mut document = if place.service == Service::GraphQl { graphql::read(&outgoing)? } else { Default::default() };
 
     forbidden::check(&outgoing, &place, &document)?;
-    let exposes = match hidden::exposure(&outgoing, &place, &document, &scope.permit.paths) {
+    let hiding = broker.0.github.hiding(scope).await?;
+    let exposes = match hidden::exposure(&outgoing, &place, &document, &scope.permit.paths, hiding.is_some()) {
         _ if !place.is_home => false,
         Exposure::None => false,
-        Exposure::IfHere => is_here(&place, &lookup, &scope.permit).await?,
+        Exposure::IfHere => is_here(&place, &lookup, &scope.permit, hiding.is_some()).await?,
         Exposure::Anywhere => true,
     };
     if exposes {
-        return Err(hidden::refusal(&scope.permit).into());
+        return Err(hidden::refusal(&scope.permit, hiding).into());
     }
     let is_push = hidden::is_push(&outgoing, &place);
     if place.service == Service::Web && (is_push || place.loose().iter().any(|it| it.contains("git-receive-pack"))) {
@@ -148,8 +177,8 @@ fn as_it_was_read(request: &mut Canonical) {
 }
 
 /// Forks share their objects, and a repository answers to its former names.
-async fn is_here(place: &Place, lookup: &Lookup<'_>, permit: &Permit) -> Result<bool, Miss> {
-    let (here, hides_some) = (permit.github.repository.as_ref(), !permit.paths.hidden.patterns().is_empty());
+async fn is_here(place: &Place, lookup: &Lookup<'_>, permit: &Permit, hides_some: bool) -> Result<bool, Miss> {
+    let here = permit.github.repository.as_ref();
     if here.is_some() && place.repo() == here {
         return Ok(true);
     }

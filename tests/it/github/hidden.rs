@@ -47,3 +47,36 @@ fn a_committed_env_file_is_not_read_by_its_name() {
     world.refuses("", "api GET repos/acme/app/contents/deploy/.env", "github.hidden-path");
     world.allows("", "api GET repos/acme/app/contents/deploy/.env.example", &[]);
 }
+
+#[test]
+fn a_committed_env_file_is_not_reached_by_a_clone_or_a_diff_unless_the_operator_vouches_for_it() {
+    let reads = ["git clone -q https://github.com/acme/app $(mktemp -d)", "api GET repos/acme/app/pulls/100/files"];
+    let mut world = World::new();
+    world.project.write("deploy/.env", "KEY=made-up\n");
+    world.allows("", reads[0], &[]);
+    world.project.commit();
+    world.github.publish(&world.project, HERE, "main");
+    for bash in reads {
+        world.refuses("", bash, "github.hidden-path").says("deploy/.env").says("paths.share");
+    }
+    let push = "echo 1 >>a.txt; git commit -qam 'A change'; git push origin HEAD:refs/heads/x";
+    world.allows("{ github: push }", push, &["POST /acme/app.git/git-receive-pack"]);
+    world.settings = "paths: { share: [deploy] }";
+    world.refuses("", reads[0], "github.hidden-path");
+    world.settings = "paths: { share: [deploy/.env] }";
+    world.allows("", &reads.join("\n"), &[]);
+}
+
+#[test]
+fn a_clone_does_not_reach_past_a_grants_file_range() {
+    let world = World::new();
+    world.prepare("", "git clone -q https://github.com/acme/app /tmp/app; cat /tmp/app/customers/list.txt");
+    let project = &world.project;
+    project.config(&(project.read("skillgate.yml") + &crate::grants::signer(project, "key", &["-t", "ed25519"])));
+    let run = |read| {
+        crate::grants::issue(project, "s", &["--read", read]);
+        project.skillgate(&["run", "s", "--grant", "../s.grant"])
+    };
+    run("**").exits(0).says("a customer's name");
+    run("a.txt").exits(1).says("github.hidden-path").says("grant's range").never_says("a customer's name");
+}

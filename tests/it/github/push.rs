@@ -47,6 +47,12 @@ fn the_users_unpushed_work_never_goes_along() {
     world.refuses(PUSH, &(commit("echo 1 >>b.txt") + &push("x")), "github.push-conflict").says("b.txt");
     world.allows(PUSH, &(commit("echo 1 >>a.txt") + &push("x")), &[SENT]);
     assert_eq!(world.github.git(HERE, &["diff", "--name-status", "main", "x"]), "M\ta.txt");
+    world
+        .project
+        .audit("notice")
+        .iter()
+        .find(|it| it["rule"] == "github.fetch")
+        .expect("the runner's fetch is audited");
 }
 
 #[test]

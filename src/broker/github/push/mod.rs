@@ -25,7 +25,8 @@ use crate::broker::inject::Injector;
 use crate::broker::{Body, Broker, Caller, Miss, coding};
 use crate::config::{GitHubAction, Repo};
 use crate::error::{Context, Error, Result};
-use crate::finding::Finding;
+use crate::event::Event;
+use crate::finding::{Finding, Severity};
 use crate::git::Remote;
 use crate::scope::Scope;
 use crate::stage::{self, Stage};
@@ -144,6 +145,7 @@ async fn send(
         default_branch: facts.default_branch,
         update: update.clone(),
         pack: push.pack.clone(),
+        hides_some: broker.0.github.hiding(scope).await?.is_some(),
         stage,
         root,
     };
@@ -200,7 +202,7 @@ fn bad_ref(why: &str, skill: &str) -> Finding {
         .fix(format!("push one new branch, or add to one that this run made or that starts with {}", prefix(skill)))
 }
 
-fn one_finding(Error { mut findings, .. }: Error) -> Miss {
+pub fn one_finding(Error { mut findings, .. }: Error) -> Miss {
     let mut first = findings.remove(0);
     if !findings.is_empty() {
         first.message += &format!(" (and {} more)", findings.len());
@@ -218,6 +220,7 @@ struct Job {
     default_branch: String,
     update: Update,
     pack: Bytes,
+    hides_some: bool,
 }
 
 impl Job {
@@ -233,9 +236,11 @@ impl Job {
         let folder = stage.scratch().join("push").join(&repo.owner).join(&repo.name);
         let scratch = Scratch::open(env, folder, is_here.then(|| stage.objects()))?;
         let token = self.token.as_ref().and_then(|name| scope.vault.get(name));
-        Remote::at(env, &scratch.git_dir(), permit.github.clone_url(repo), token, &permit.hosts)
-            .fetch_branches(DEPTH)?;
-        scratch.unpack(&self.pack, !permit.paths.hidden.patterns().is_empty() && is_here)?;
+        let (url, with) = (permit.github.clone_url(repo), self.token.as_deref().unwrap_or("no token"));
+        let message = format!("to check a push, the runner fetches the branches of {url} with {with}");
+        scope.events.emit(Event::Notice(Finding::new(Severity::Info, "github.fetch", message)));
+        Remote::at(env, &scratch.git_dir(), url, token, &permit.hosts).fetch_branches(DEPTH)?;
+        scratch.unpack(&self.pack, self.hides_some && is_here)?;
 
         if is_here && done.base.is_none() {
             done.base = Some(self.base(&scratch)?);
