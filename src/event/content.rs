@@ -16,6 +16,7 @@ pub enum Detail {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "each is made once, shown to the views and dropped")]
 pub enum Content {
     Prompt {
         system: String,
