@@ -1,6 +1,7 @@
 //! What a request asks its server to do, by the protocol that the endpoint speaks.
 //!
-//! The sender chooses the body, so a body alone never makes a read: the path must be one where the protocol is spoken.
+//! The sender chooses the body, so a body alone never makes a read: the URL or a route must say that the protocol is
+//! spoken there.
 
 use hyper::Method;
 use hyper::header::CONTENT_TYPE;
@@ -54,10 +55,18 @@ pub fn of(request: &Outgoing<'_>, declared: bool) -> Vec<Operation> {
         return whole(Nature::Reads);
     }
     let (is_graphql, is_rpc) = (declared || graphql::is_endpoint(path), declared || rpc::is_endpoint(path));
+    let calls = || {
+        let mut calls = rpc::in_json(request.body)?;
+        if !declared && !rpc::is_named(request.url) {
+            calls.iter_mut().filter(|call| call.nature == Nature::Reads).for_each(|call| call.nature = Nature::Unknown);
+        }
+        Some(calls)
+    };
     let read = || match media_type(request)?.as_str() {
         "application/graphql" if is_graphql => graphql::in_document(str::from_utf8(request.body).ok()?),
-        media if is_only_json(media, request.body) => (is_graphql.then(|| graphql::in_json(request.body)).flatten())
-            .or_else(|| is_rpc.then(|| rpc::in_json(request.body)).flatten()),
+        media if is_only_json(media, request.body) => {
+            (is_graphql.then(|| graphql::in_json(request.body)).flatten()).or_else(|| is_rpc.then(calls).flatten())
+        }
         _ => None,
     };
     // Servers take parameters from the URL before the body, so only a key may stand there.

@@ -50,6 +50,12 @@ pub fn is_endpoint(path: &str) -> bool {
     }
 }
 
+/// Whether the URL itself says that a node listens there. Any host has a `/`, and some act on every POST to it.
+pub fn is_named(url: &Url) -> bool {
+    let mut words = url.host_str().unwrap_or_default().split(['.', '-']).chain(url.path().split(['/', '-', '_']));
+    words.any(|word| matches!(word, "rpc" | "jsonrpc"))
+}
+
 pub fn in_json(body: &[u8]) -> Option<Vec<Operation>> {
     let calls = objects::<Call>(body)?.into_iter();
     calls.map(|call| (call.jsonrpc == "2.0" && is_name(&call.method)).then(|| operation(&call.method))).collect()

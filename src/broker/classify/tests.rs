@@ -10,7 +10,9 @@ use crate::text::Source;
 /// A skill that may read `a.test`. `effects` and `facts` are YAML.
 fn permit(effects: &str, facts: &str) -> Permit {
     let source = |text: &str| Source::decode(text.as_bytes(), "file").unwrap();
-    let skill = Skill::parse(source("---\negress: a.test\n---\n"), Path::new("/skills/s/SKILL.md")).unwrap();
+    let skill =
+        Skill::parse(source("---\negress: a.test rpc.a.test mainnet.base.org\n---\n"), Path::new("/skills/s/SKILL.md"))
+            .unwrap();
     let config = format!("hosts: {{ a.test: {{ {facts} }} }}\nskills: {{ s: {{ effects: [{effects}] }} }}");
     let instructions = Instructions::load(tempfile::tempdir().unwrap().path()).unwrap();
     let config = Config::parse(source(&config)).unwrap();
@@ -104,10 +106,11 @@ fn graphql_that_a_server_could_read_another_way_is_an_effect() {
 
 #[test]
 fn json_rpc_goes_by_method() {
-    let permit = permit("", r#"read-routes: ["POST /node trace_block"]"#);
+    let permit = permit("", r#"read-routes: ["POST /node trace_block", "POST /", "POST /v2/* eth_call"]"#);
     let (read, write) = (call("eth_call"), call("eth_sendRawTransaction"));
     for (line, body, expected) in [
         ("POST /", read.as_str(), "Read"),
+        ("POST /rpc", &read, "Read"),
         ("POST /?api-key={NODE_KEY}", &call("getBalance"), "Read"),
         ("POST /v2/{NODE_KEY}", &format!("[{read},{read}]"), "Read"),
         ("POST /node", &format!("[{read},{}]", call("trace_block")), "Read"),
@@ -127,12 +130,17 @@ fn json_rpc_goes_by_method() {
 #[test]
 fn a_body_that_looks_like_a_read_does_not_make_one_of_an_ordinary_post() {
     let permit = permit("", "");
-    for line in ["POST /v1/payments", "POST /topics/graphql", "POST /queues/rpc", "POST /{HOOK}", "POST /?Action=Run"] {
+    let unnamed = ["POST /", "POST /v1/{TOPIC}", "POST /{HOOK}", "POST /?Action=Run"];
+    for line in ["POST /v1/payments", "POST /topics/graphql", "POST /queues/rpc"].into_iter().chain(unnamed) {
         for body in [query("{ a }"), call("eth_call")] {
             assert_eq!(class(&permit, line, &body), REFUSED, "{line} {body}");
         }
     }
     assert_eq!(class(&permit, "POST /graphql", r#"{"query": "{ a }", "text": "hello"}"#), REFUSED);
+    for line in ["POST //rpc.a.test/", "POST //mainnet.base.org/"] {
+        assert_eq!(class(&permit, line, &call("eth_call")), "Read", "{line}");
+        assert_eq!(class(&permit, line, &call("eth_sendRawTransaction")), REFUSED, "{line}");
+    }
 }
 
 #[test]
