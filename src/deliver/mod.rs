@@ -24,7 +24,7 @@ use crate::github::Job;
 use crate::record::write_private;
 use crate::scope::Scope;
 use crate::skill::Mode;
-use crate::stage::{self, Stage};
+use crate::stage::Stage;
 pub use append::append;
 use branch::Branch;
 use pull_request::Forge;
@@ -32,19 +32,21 @@ use pull_request::Forge;
 pub const PATCH_FILE: &str = "change.patch";
 const MAX_PREVIEW: usize = 256 << 10;
 
-/// Before staging: completes a delivery that a killed run left half done, and finds out whether this run's delivery
-/// could work, so that no model is paid for nothing.
+/// Ends a delivery that a killed run left half done.
+pub async fn recover(scope: &Arc<Scope>) -> Result<()> {
+    if journal::is_left(scope) { blocking(scope, |scope| lock(scope).map(drop)).await } else { Ok(()) }
+}
+
+/// Before staging: finds out whether this run's delivery could work, so that no model is paid for nothing.
 pub async fn prepare(scope: &Arc<Scope>) -> Result<()> {
-    let needs_git = scope.permit.mode == Mode::Write && !scope.dry_run && scope.permit.deliver != Delivery::Apply;
-    if !needs_git && !journal::is_left(scope) {
+    if scope.permit.mode == Mode::ReadOnly || scope.dry_run || scope.permit.deliver == Delivery::Apply {
         return Ok(());
     }
     blocking(scope, move |scope| {
-        lock(scope).map(drop)?;
-        if needs_git && scope.permit.deliver == Delivery::PullRequest {
+        if scope.permit.deliver == Delivery::PullRequest {
             Forge::of(scope)?;
         }
-        if needs_git { Branch::checked_out(scope)?.probe() } else { Ok(()) }
+        Branch::checked_out(scope)?.probe()
     })
     .await
 }
@@ -156,9 +158,27 @@ fn warn_if_it_vanishes(scope: &Scope, place: &str) {
 
 /// Keeps other runs from staging or changing the working tree, which is whole once this returns.
 fn lock(scope: &Scope) -> Result<File> {
-    let lock = stage::lock_file(scope)?;
+    let lock = lock_file(scope)?;
     lock.lock().context("cannot wait for another run")?;
     journal::recover(scope).map(|()| lock)
+}
+
+/// It blocks. The working tree is whole once this returns, and no run delivers into it until the file is dropped.
+pub fn hold_still(scope: &Scope) -> Result<File> {
+    let shared = lock_file(scope)?;
+    shared.lock_shared().context("cannot wait for another run's delivery")?;
+    if !journal::is_left(scope) {
+        return Ok(shared);
+    }
+    // The run that this one waited for was killed.
+    drop(shared);
+    lock(scope)
+}
+
+fn lock_file(scope: &Scope) -> Result<File> {
+    // A replay makes none in the repository. Where there is none, no other run is under way.
+    let shared = Some(scope.repository.join(".skillgate")).filter(|folder| folder.is_dir());
+    File::open(shared.unwrap_or_else(|| scope.home().join(".skillgate"))).context("cannot open .skillgate")
 }
 
 fn patch_path(scope: &Scope) -> String {

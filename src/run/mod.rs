@@ -162,8 +162,9 @@ async fn steps(
     left: &mut Leavings,
 ) -> Result<()> {
     let scope = &plan.scope;
+    // Neither is cut short: a repair or a claim that is under way must be seen through.
+    deliver::recover(scope).await?;
     plan.require_approval()?;
-    // Neither is cut short: a claim or a repair that is under way must be seen through.
     // A chain holds the slot for its steps.
     if plan.handover.is_none() {
         left.claim = Claim::take(scope).await?;

@@ -63,7 +63,10 @@ impl Workspace {
         let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
         let fellows = fellows(plan, &handed).await?;
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
-        let stage = tokio::task::spawn_blocking(move || Stage::create(&staged, &skill_dir, &fellows));
+        let stage = tokio::task::spawn_blocking(move || {
+            let _still = crate::deliver::hold_still(&staged)?;
+            Stage::create(&staged, &skill_dir, &fellows)
+        });
         let stage = Arc::new(stage.await.context("staging stopped")??);
         let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
         let broker = Broker::new(scope.clone(), ledger.clone())?;

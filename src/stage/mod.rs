@@ -11,7 +11,6 @@ mod share;
 mod temp;
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
@@ -56,8 +55,6 @@ impl Stage {
     pub fn create(scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
         let Scope { env, repository: host, .. } = scope;
         let writable = scope.permit.mode == Mode::Write;
-        let lock = lock_file(scope)?;
-        lock.lock_shared().context("cannot wait for another run's delivery")?;
         let temp = Temp::create(env)?;
         let (root, objects) = (temp.path().join("work"), temp.path().join("objects"));
         let packs = writable.then(|| objects.join("pack"));
@@ -141,13 +138,6 @@ impl Stage {
         let next = self.originals.partition_point(|(known, _)| known.as_os_str() < folder.as_os_str());
         self.position(path).is_some() || self.originals.get(next).is_some_and(|(known, _)| known.starts_with(path))
     }
-}
-
-/// Staging shares a lock on this, and a delivery into the working tree takes it alone.
-pub fn lock_file(scope: &Scope) -> Result<File> {
-    // A replay makes none in the repository. Where there is none, no other run is under way.
-    let shared = Some(scope.repository.join(".skillgate")).filter(|folder| folder.is_dir());
-    File::open(shared.unwrap_or_else(|| scope.home().join(".skillgate"))).context("cannot open .skillgate")
 }
 
 /// Copies the repository at `at`, and those inside it.

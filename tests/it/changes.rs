@@ -213,7 +213,7 @@ impl Gate {
     pub fn new() -> Self {
         let lock = std::sync::Arc::new(std::sync::RwLock::new(()));
         let held = lock.clone();
-        Self(Server::start(move |_| held.read().map(|_| Reply::ok("")).unwrap()), lock)
+        Self(Server::start(move |_| held.read().map(|_| Reply::ok(r#"{"allow":true}"#)).unwrap()), lock)
     }
 
     pub fn config(&self) -> String {
@@ -318,6 +318,28 @@ mod killed {
             expected.insert("z".into(), ("file", b"own".into()));
             assert_eq!(tree(&project.root()), expected, "{time}");
         }
+    }
+
+    #[test]
+    fn a_dry_run_an_exec_and_a_blocked_run_each_finish_the_delivery_and_see_no_part_of_one() {
+        let look = ["exec", "look", "--", "cat", "a", "z"];
+        for (arguments, code) in [(&look[..], 0), (&["run", "look", "--dry-run"], 0), (&["run", "locked"], 3)] {
+            let (project, _) = killed_at("apply.placed:4").unwrap();
+            assert_eq!(project.read("z"), "old");
+            project.script("look", "", "cat a z").script("locked", "requires: ACME_KEY", "true");
+            project.skillgate(arguments).exits(code).prints(if code == 0 { "new\nnew\n" } else { "" });
+            assert_eq!(project.read("z"), "new\n");
+        }
+    }
+
+    #[test]
+    fn a_run_that_had_begun_when_another_was_killed_stages_no_part_of_its_change() {
+        let (project, fleet) = (Project::new(), Gate::new());
+        edits(project.script("look", "", "cat a z"), "", "echo new | tee a z");
+        let look = project.command(&["run", "look"]).env("FLEET_ENDPOINT", fleet.0.url());
+        let kill = || _ = project.command(&["run", "edit"]).env("SKILLGATE_FAULT", "apply.placed").finish();
+        let look = fleet.hold(|| vec![look.env("FLEET_TOKEN", "made-up-fleet-token").spawn()], kill).remove(0);
+        look.exits(0).prints("new\nnew\n").says("deliver.recovered");
     }
 
     #[test]
