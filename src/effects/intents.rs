@@ -9,12 +9,16 @@ use crate::config::{EffectKind, EffectRule};
 use crate::error::{Error, Result, Status};
 use crate::finding::Finding;
 use crate::scope::Scope;
+use crate::skill::Mode;
 use crate::state::{Attempt, Durability, Fate, Intent, Intents, Place, Standing, Store};
 
 /// Actions can re-run a workflow for 30 days.
 const RECEIPTS_KEPT: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// For how long a run by hand counts as another try at one that sent something and did not end well.
 pub const SECOND_TRY: SignedDuration = SignedDuration::from_hours(6);
+/// For how long an intent with no receipt is as likely to be on its way as to be lost.
+const UNDER_WAY: SignedDuration = SignedDuration::from_mins(2);
+const MARK_DIGITS: usize = 4;
 
 /// Before a run begins, so that no model is paid for a run that could send nothing.
 pub async fn require_settled(scope: &Arc<Scope>) -> Result<()> {
@@ -27,9 +31,11 @@ pub async fn require_settled(scope: &Arc<Scope>) -> Result<()> {
 fn all_settled(scope: &Scope, kept: &Intents) -> Result<()> {
     let open = kept.intents.iter().filter(|intent| intent.outcome == Fate::Unknown && intent.run != scope.id);
     let findings: Vec<_> = open
-        .map(|Intent { id, run, rules, .. }| {
+        .map(|Intent { id, at, run, rules, status, .. }| {
             let message = format!("the run {run} began to send {}, and its outcome is unknown", rules.join(", "));
-            Finding::high("effect.unsettled", message).fix(how_to_settle(scope, id))
+            let is_young = status.is_none() && Timestamp::now().duration_since(*at) < UNDER_WAY;
+            let wait = if is_young { "if that run is still going, let it end and run again; if not, " } else { "" };
+            Finding::high("effect.unsettled", message).fix(format!("{wait}{}", how_to_settle(scope, id)))
         })
         .collect();
     if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Undecidable, findings }) }
@@ -42,8 +48,8 @@ pub(super) fn how_to_settle(scope: &Scope, id: &str) -> String {
     )
 }
 
-/// `rules` are the irreversible entries that one request uses.
-pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&EffectRule]) -> Intent {
+/// `rules` are the irreversible entries that the request with this `digest` uses.
+pub(super) fn draft(scope: &Scope, var: &str, digest: &str, kind: EffectKind, rules: &[&EffectRule]) -> Intent {
     let mut rules: Vec<_> = rules.iter().map(|rule| name(scope, rule)).collect();
     rules.dedup();
     Intent {
@@ -53,6 +59,7 @@ pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&Effect
         workflow: Attempt::of(&scope.env),
         slot: scope.slot,
         var_mark: var_mark(var),
+        request_mark: (scope.permit.mode == Mode::Write).then(|| digest[..MARK_DIGITS].to_owned()),
         rules,
         kind,
         outcome: Fate::Unknown,
@@ -62,7 +69,7 @@ pub(super) fn draft(scope: &Scope, var: &str, kind: EffectKind, rules: &[&Effect
 }
 
 pub fn var_mark(var: &str) -> String {
-    crate::text::sha256(var)[..4].to_owned()
+    crate::text::sha256(var)[..MARK_DIGITS].to_owned()
 }
 
 fn name(scope: &Scope, rule: &EffectRule) -> String {
@@ -96,10 +103,15 @@ pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Vec<Inten
     .await
 }
 
-/// Whether `new` may be for the occasion that `earlier` has served. Bodies count for nothing: a model rewords them.
+/// Whether `new` may be for the occasion that `earlier` has served. Another body is no other occasion: a model rewords.
 fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
     if new.run == earlier.run || earlier.outcome == Fate::NotSent {
         return false;
+    }
+    let sent_since_ok = earlier.outcome == Fate::Sent && last_ok.is_none_or(|ok| ok < earlier.at);
+    // That run delivered no files, so the skill's own list lacks the request, however much later it runs again.
+    if sent_since_ok && is_identical(new, earlier) {
+        return true;
     }
     if let Some((slot, earlier_slot)) = new.slot.zip(earlier.slot) {
         return slot == earlier_slot;
@@ -109,13 +121,14 @@ fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
         // Two vars in one attempt are two steps. Across attempts they may be one var that is computed afresh.
         (Some(now), Some(then)) => now.id == then.id && (same_var || now.attempt != then.attempt),
         (None, None) if new.slot.is_none() => {
-            same_var
-                && earlier.outcome == Fate::Sent
-                && last_ok.is_none_or(|ok| ok < earlier.at)
-                && new.at.duration_since(earlier.settled_at.unwrap_or(earlier.at)) < SECOND_TRY
+            same_var && sent_since_ok && new.at.duration_since(earlier.settled_at.unwrap_or(earlier.at)) < SECOND_TRY
         }
         _ => false,
     }
+}
+
+pub(super) fn is_identical(new: &Intent, earlier: &Intent) -> bool {
+    new.request_mark.is_some() && new.request_mark == earlier.request_mark && new.rules == earlier.rules
 }
 
 /// Turns an intent into its receipt.

@@ -81,13 +81,13 @@ impl Ledger {
         let mut next = self.tally().after(listed, act.rules)?;
         self.require_clean().await?;
         self.require_granted().await?;
-        next.seen.insert(digest);
+        next.seen.insert(digest.clone());
         *self.tally() = next;
         if self.scope.dry_run {
             return Ok(self.preview(&act, kind));
         }
 
-        let intent = intents::draft(&self.scope, &self.var, kind, &irreversible);
+        let intent = intents::draft(&self.scope, &self.var, &digest, kind, &irreversible);
         let id = Some(intent.id.clone());
         // From here the run is undecidable until something better is known, even if this call is dropped.
         self.tally().halt = Some(self.unknown(&act.title, &intent.id, None));
@@ -150,7 +150,9 @@ impl Ledger {
 
     /// Sends nothing. Each earlier intent answers for one request, so that none is called sent that may not have been.
     fn repeated(&self, title: &str, new: &Intent, earlier: Vec<Intent>) -> Result<Decision, Finding> {
-        let mut alike = earlier.iter().filter(|earlier| new.slot.is_some() || earlier.var_mark == new.var_mark);
+        let identical = earlier.iter().filter(|earlier| intents::is_identical(new, earlier));
+        let mut alike =
+            identical.chain(earlier.iter().filter(|earlier| new.slot.is_some() || earlier.var_mark == new.var_mark));
         let Some(Intent { id, run, outcome, status, .. }) =
             alike.find(|earlier| self.tally().matched.insert(earlier.id.clone())).cloned()
         else {

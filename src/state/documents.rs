@@ -59,6 +59,8 @@ pub struct Intent {
     pub slot: Option<Timestamp>,
     /// Sixteen bits of a digest: enough to tell two vars apart, and too few to give one back.
     pub var_mark: String,
+    /// The like, of the request's digest. Only in write mode, where a skill can keep its own list of what it has sent.
+    pub request_mark: Option<String>,
     /// The entries of `effects` that allowed it, in the operator's words.
     pub rules: Vec<String>,
     pub kind: EffectKind,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::schedule::{add_origin, in_job, on_origin};
 use crate::support::model::{Model, bash, call};
-use crate::support::{Project, Received, Reply, Server, wait_until};
+use crate::support::{Ended, Project, Received, Reply, Server, wait_until};
 
 const PAY: &str = r#"{ request: "POST api.test/pay", kind: pay }"#;
 const NOTE: &str = r#"{ request: "POST api.test/note", kind: update, max-per-run: 3 }"#;
@@ -74,6 +74,55 @@ fn each_mutation_of_a_request_counts_and_a_request_goes_whole_or_not_at_all() {
     world.project.run("s").exits(0);
     assert_eq!(world.sent(), [r#"/graphql {"query":"{ a }"}"#, r#"/graphql {"query":"mutation { addComment }"}"#]);
     assert_eq!(world.project.refusals(), ["effect.max-per-run", "effect.not-listed"]);
+}
+
+#[test]
+fn a_post_to_the_top_of_an_ordinary_host_is_an_effect_whatever_its_body() {
+    let world = World::new(&[], r#"for to in '' rpc; do post "$to" '{"jsonrpc":"2.0","method":"eth_call"}'; done"#);
+    let paths = || world.server.received().iter().map(|request| request.path().to_owned()).collect::<Vec<_>>();
+    world.project.run("s").exits(0).says("effect.not-listed").says("read-routes");
+    assert_eq!(paths(), ["/rpc"]);
+    let config =
+        world.project.read("skillgate.yml").replacen("connect-to", r#"read-routes: ["POST /"], connect-to"#, 1);
+    world.project.config(&config).run("s").exits(0);
+    assert_eq!(paths(), ["/rpc", "/", "/rpc"]);
+}
+
+#[test]
+fn a_later_slot_does_not_send_again_what_a_run_sent_before_its_files_were_lost() {
+    let pay = r#"{ request: "POST api.test/pay", kind: pay, max-per-run: 2 }"#;
+    let script = r#"for bill in $(cat due); do grep -qs $bill paid || { post pay $bill; echo $bill >> paid; }; done
+        eval "$var""#;
+    for (mishap, code) in [("exit 1", 1), ("echo x > CLAUDE.md", 3)] {
+        let world = World::new(&[pay], script);
+        let run = |day, due, last| {
+            let slot = format!("2026-03-0{day}T08:00:00Z");
+            world.project.write("due", due).skillgate(&["run", "s", "--slot", &slot, "--var", last])
+        };
+        run(1, "a", mishap).exits(code);
+        assert!(!world.project.path("paid").exists());
+        run(2, "b a", "true").exits(0).says("effect.already-sent");
+        assert_eq!(world.sent(), ["/pay a", "/pay b"]);
+        assert_eq!(world.project.read("paid"), "b\na\n");
+        world.project.write("paid", "");
+        run(3, "a", "true").exits(0);
+        assert_eq!(world.sent().len(), 3);
+    }
+}
+
+#[test]
+fn a_run_that_meets_anothers_request_on_its_way_sends_nothing_and_is_told_to_wait() {
+    let held = std::sync::Arc::new(std::sync::RwLock::new(()));
+    let (gate, closed) = (held.clone(), held.write().unwrap());
+    let world = World::answering(&[PAY], "post pay $var", move |_| gate.read().map(|_| Reply::ok("")).unwrap());
+    let first = world.project.command(&["run", "s", "--var", "a"]).spawn();
+    wait_until("the request arrives", || world.sent().len() == 1);
+    let second = || world.project.skillgate(&["run", "s", "--var", "b"]);
+    second().exits(4).says("let it end and run again");
+    drop(closed);
+    Ended::from(first).exits(0);
+    second().exits(0);
+    assert_eq!(world.sent(), ["/pay a", "/pay b"]);
 }
 
 #[test]
