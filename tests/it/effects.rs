@@ -82,8 +82,11 @@ fn a_post_to_the_top_of_an_ordinary_host_is_an_effect_whatever_its_body() {
     let paths = || world.server.received().iter().map(|request| request.path().to_owned()).collect::<Vec<_>>();
     world.project.run("s").exits(0).says("effect.not-listed").says("read-routes");
     assert_eq!(paths(), ["/rpc"]);
-    let config =
-        world.project.read("skillgate.yml").replacen("connect-to", r#"read-routes: ["POST /"], connect-to"#, 1);
+    let config = world.project.read("skillgate.yml").replacen(
+        "connect-to",
+        r#"read-routes: ["POST / eth_call"], connect-to"#,
+        1,
+    );
     world.project.config(&config).run("s").exits(0);
     assert_eq!(paths(), ["/rpc", "/", "/rpc"]);
 }

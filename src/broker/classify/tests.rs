@@ -106,7 +106,7 @@ fn graphql_that_a_server_could_read_another_way_is_an_effect() {
 
 #[test]
 fn json_rpc_goes_by_method() {
-    let permit = permit("", r#"read-routes: ["POST /node trace_block", "POST /", "POST /v2/* eth_call"]"#);
+    let permit = permit("", r#"read-routes: ["POST /node trace_block", "POST / eth_call", "POST /v2/* eth_call"]"#);
     let (read, write) = (call("eth_call"), call("eth_sendRawTransaction"));
     for (line, body, expected) in [
         ("POST /", read.as_str(), "Read"),
