@@ -2,6 +2,7 @@
 
 mod annotation;
 pub mod chain;
+pub mod confidential;
 mod matrix;
 mod summary;
 

@@ -4,8 +4,9 @@ use std::io::Write;
 
 use super::Invocation;
 use super::progress::Progress;
-use crate::action::{self, Command, Matrix};
+use crate::action::{self, Command, Matrix, confidential};
 use crate::error::{Error, Result};
+use crate::event::Sink;
 use crate::finding::Finding;
 use crate::run::Chain;
 use crate::text::commas;
@@ -21,10 +22,14 @@ pub fn main(invocation: &Invocation) -> Result<u8> {
 fn run(invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, console, .. } = invocation;
     let request = action::request(env, repository)?;
+    let is_confidential = confidential::applies(&request, env)?;
     if let Some(chain) = Chain::find(&request, env)? {
-        return run_chain(&chain, invocation);
+        return run_chain(&chain, is_confidential, invocation);
     }
-    let outcome = super::block_on(crate::run::run(request, env, Progress::new(console).into_sink()))?;
+    let mut outcome = super::block_on(crate::run::run(request, env, watcher(is_confidential, invocation)))?;
+    if is_confidential {
+        confidential::withhold(&mut outcome);
+    }
     let record = &outcome.record;
     console.output(&outcome.output);
     Progress::new(console).summary(record);
@@ -38,9 +43,16 @@ fn run(invocation: &Invocation) -> Result<u8> {
     Ok(if skipped { 0 } else { record.status.exit_code() })
 }
 
-fn run_chain(chain: &Chain<'_>, invocation: &Invocation) -> Result<u8> {
+fn watcher(is_confidential: bool, Invocation { console, .. }: &Invocation) -> Sink {
+    if is_confidential { Box::new(|_| {}) } else { Progress::new(console).into_sink() }
+}
+
+fn run_chain(chain: &Chain<'_>, is_confidential: bool, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, console, .. } = invocation;
-    let outcome = super::block_on(chain.run(|| Progress::new(console).into_sink()))?;
+    let mut outcome = super::block_on(chain.run(|| watcher(is_confidential, invocation)))?;
+    if is_confidential {
+        confidential::withhold_chain(&mut outcome);
+    }
     let record = &outcome.record;
     console.output(&outcome.output);
     super::run::chain_summary(record, console);

@@ -113,6 +113,34 @@ fn nothing_that_a_skill_prints_becomes_a_command_an_output_or_markup() {
 }
 
 #[test]
+fn a_confidential_run_shows_nothing_of_its_data_in_the_log_or_the_summary() {
+    let project = job("push", &json!({}));
+    let script =
+        "n=$(cat name); echo $n; echo $n >&2; echo x > $n.md; curl -so /dev/null https://$n.test/ || true; exit $var";
+    project.write("name", "payee4711").script("pay", "mode: write", script);
+    project.script("keyless", "requires: EXA_API_KEY", "true");
+    for class in ["private", "confidential"] {
+        project.config(&format!(
+            "skills: {{ pay: {{ data-class: {class} }}, keyless: {{ data-class: {class} }} }}\n\
+             chains: {{ all: {{ steps: [{{ skill: pay }}] }} }}"
+        ));
+        project.commit();
+        for (skill, code) in [("pay", 1), ("skills/pay", 0), ("all", 1)] {
+            let ended = step(&project, &[("SKILL", skill), ("VAR", &code.to_string())]).exits(code);
+            let summary = project.read(project.beside("summary"));
+            for shown in [&ended.stdout, &ended.stderr, &summary] {
+                assert_eq!(shown.contains("payee4711"), class == "private", "{skill}: {shown}");
+            }
+            assert!(summary.contains("Refusals (1)"), "{summary}");
+            assert_eq!(project.read(&outputs(&project)["output-file"]), "payee4711\n");
+            let _ = std::fs::remove_file(project.path("payee4711.md"));
+        }
+        step(&project, &[("SKILL", "keyless")]).exits(3).says("EXA_API_KEY is required");
+    }
+    assert!(!crate::schedule::on_origin(&project, &["log", "-p", "skillgate-state"]).contains("payee4711"));
+}
+
+#[test]
 fn a_long_output_leaves_the_summary_under_githubs_limit() {
     let project = job("push", &json!({}));
     project.script("long", "", "head -c 400000 /dev/zero | tr '\\0' '&'").commit();
