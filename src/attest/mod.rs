@@ -8,7 +8,7 @@ mod statement;
 mod verify;
 
 pub use sign::Signer;
-pub use sources::{fetch_bundles, read_bundles, trusted_roots};
+pub use sources::{current_roots, fetch_bundles, read_bundles, trusted_roots};
 pub use verify::{Expected, Repository, Subject, Verified, verify};
 
 /// gh reads a bundle only under a name that ends in `.json` or `.jsonl`.

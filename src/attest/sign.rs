@@ -19,6 +19,7 @@ use crate::text::sha256;
 
 const RETRIES: usize = 3;
 const TIME_LIMIT: Duration = Duration::from_mins(1);
+const LACKS_RIGHTS: &str = "give the job `attestations: write`; a private repository needs a plan that has them";
 
 pub struct Signer {
     api: Api,
@@ -30,13 +31,21 @@ impl Signer {
         if !scope.permit.attest || scope.dry_run {
             return Ok(None);
         }
-        credentials(scope).await.map_err(|error| error.with_status(Status::Blocked))?;
+        let (identity, _) = credentials(scope).await.map_err(|error| error.with_status(Status::Blocked))?;
         let api = Api::new(&scope.env, &scope.http)?;
         if !api.has_token() {
             return Err(Error::blocked("attest.no-token", "there is no GITHUB_TOKEN to store the attestation with")
                 .fix("pass GITHUB_TOKEN, and give the job `permissions:` with `attestations: write`"));
         }
-        Ok(Some(Self { api }))
+        // GitHub checks the token's rights before the body, so a request with no bundle asks and stores nothing.
+        let path = path_in(&identity.claims.repository);
+        match api.send(Method::POST, &path, &json!({}), Repeat::Harmful).await {
+            Err(fault) if is_denied(&fault) => {
+                let error = fault.into_error("attest.may-not-store", "GitHub would not store the attestation");
+                Err(error.fix(LACKS_RIGHTS).with_status(Status::Blocked))
+            }
+            _ => Ok(Some(Self { api })),
+        }
     }
 
     /// Signs the final `output.md` and `run.json` in `run_dir`, and gives the path of the bundle beside them.
@@ -65,17 +74,20 @@ impl Signer {
     }
 
     async fn store(&self, repository: &str, bundle: &Bundle) -> Result<()> {
-        let (path, body) = (format!("repos/{repository}/attestations"), json!({ "bundle": bundle }));
+        let (path, body) = (path_in(repository), json!({ "bundle": bundle }));
         self.api.send(Method::POST, &path, &body, Repeat::Harmless).await.map(drop).map_err(|fault| {
-            let fix = match fault.status {
-                Some(401..=404) => {
-                    "give the job `attestations: write`; a private repository needs a plan that has them"
-                }
-                _ => "run it again; the output is kept",
-            };
+            let fix = if is_denied(&fault) { LACKS_RIGHTS } else { "run it again; the output is kept" };
             fault.into_error("attest.store-failed", "cannot store the attestation").fix(fix)
         })
     }
+}
+
+fn path_in(repository: &str) -> String {
+    format!("repos/{repository}/attestations")
+}
+
+fn is_denied(fault: &api::Fault) -> bool {
+    matches!(fault.status, Some(401..=404))
 }
 
 async fn credentials(scope: &Scope) -> Result<(Identity, SigningServices)> {

@@ -2,19 +2,23 @@
 
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use reqwest::Method;
 use serde_json::Value;
-use sigstore_trust_root::{SigstoreInstance, TrustedRoot};
+use sigstore_trust_root::{SigstoreInstance, TrustedRoot, TufConfig};
 use url::Url;
 
 use super::{Repository, statement};
 use crate::env::Env;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, causes};
+use crate::finding::{Finding, Severity};
 use crate::github::{Api, Repeat, api};
 use crate::http::Http;
 
 const MAX_BYTES: usize = 16 << 20;
+const INSTANCES: [SigstoreInstance; 2] = [SigstoreInstance::PublicGood, SigstoreInstance::GitHub];
+const ROOT_TIME_LIMIT: Duration = Duration::from_secs(20);
 
 /// One bundle, or one on each line as `gh attestation download` writes them.
 pub fn read_bundles(file: &Path) -> Result<Vec<String>> {
@@ -57,11 +61,36 @@ async fn download(http: &Http, address: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
+/// Each instance's root of today, by TUF: GitHub's keys change about twice a year. Where one cannot be had, this
+/// release's copy stands in, with a warning.
+pub async fn current_roots(http: &Http) -> Result<(Vec<TrustedRoot>, Vec<Finding>)> {
+    let (mut roots, mut warnings) = (Vec::new(), Vec::new());
+    for instance in INSTANCES {
+        let config = TufConfig::for_instance(instance).without_cache().with_http_client(http.client()?);
+        let cause = match tokio::time::timeout(ROOT_TIME_LIMIT, TrustedRoot::from_tuf(config)).await {
+            Ok(Ok(root)) => {
+                roots.push(root);
+                continue;
+            }
+            Ok(Err(error)) => api::shortened(&causes(&error)),
+            Err(_) => format!("no answer in {} s", ROOT_TIME_LIMIT.as_secs()),
+        };
+        let message = format!("{} gave no current root, so this release's copy is used: {cause}", instance.tuf_url());
+        let fix = "pass --trusted-root with what `gh attestation trusted-root` prints";
+        warnings.push(Finding::new(Severity::Medium, "attest.old-root", message).fix(fix));
+        roots.push(embedded(instance)?);
+    }
+    Ok((roots, warnings))
+}
+
+fn embedded(instance: SigstoreInstance) -> Result<TrustedRoot> {
+    TrustedRoot::from_embedded(instance).context("cannot read a built-in trusted root")
+}
+
 /// The roots in `file`, or else this release's copies of the public instance's and GitHub's.
 pub fn trusted_roots(file: Option<&Path>) -> Result<Vec<TrustedRoot>> {
     let Some(file) = file else {
-        let embedded = [SigstoreInstance::PublicGood, SigstoreInstance::GitHub].map(TrustedRoot::from_embedded);
-        return embedded.into_iter().map(|root| root.context("cannot read a built-in trusted root")).collect();
+        return INSTANCES.into_iter().map(embedded).collect();
     };
     let bad = |cause: String| {
         Error::invalid("attest.bad-root", format!("{} is not a trusted root: {cause}", file.display()))

@@ -156,7 +156,7 @@ fn check_signature(subject: &Subject, bundle: &Bundle, roots: &[TrustedRoot]) ->
     }
     let message = format!("the bundle does not vouch for {}: {objection}", subject.path.display());
     Err(Error::failed("attest.not-verified", message)
-        .fix("if the file is unchanged and the bundle is newer than skillgate, pass a current --trusted-root"))
+        .fix("if the file is unchanged, the keys may be newer: pass --trusted-root with what `gh attestation trusted-root` prints"))
 }
 
 /// Gives the repository, the workflow and the commit that the certificate names.

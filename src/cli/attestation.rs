@@ -42,12 +42,20 @@ pub fn main(Command::Verify(arguments): Command, invocation: &Invocation) -> Res
     let Arguments { file, repo, bundle, trusted_root, workflow, commit } = arguments;
     let Invocation { repository, env, json, console } = invocation;
     let subject = Subject::read(&repository.join(&file))?;
-    let roots = attest::trusted_roots(trusted_root.map(|file| repository.join(file)).as_deref())?;
+    let mut roots = attest::trusted_roots(trusted_root.as_ref().map(|file| repository.join(file)).as_deref())?;
     let bundles = match bundle {
         Some(file) => attest::read_bundles(&repository.join(file))?,
         None => {
             let http = Http::new(env, &Config::load(repository)?.hosts);
-            super::block_on(attest::fetch_bundles(env, &http, &repo, &subject.sha256()))?
+            super::block_on(async {
+                let bundles = attest::fetch_bundles(env, &http, &repo, &subject.sha256()).await?;
+                if trusted_root.is_none() {
+                    let (current, warnings) = attest::current_roots(&http).await?;
+                    warnings.iter().for_each(|warning| console.finding(warning));
+                    roots = current;
+                }
+                Ok(bundles)
+            })?
         }
     };
     let verified = attest::verify(&subject, &bundles, &roots, &Expected { repository: repo, workflow, commit })?;

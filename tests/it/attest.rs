@@ -46,6 +46,7 @@ impl Job {
         let stack = stack.stderr(Stdio::null()).spawn().unwrap();
         let server = Server::start(move |request| {
             fault(request).unwrap_or_else(|| match request.header("host") {
+                _ if is_probe(request) => Reply::json(422, &json!({ "message": "Invalid request" })),
                 Some(host) if host.starts_with("api.github.com") => Reply::json(201, &json!({ "id": 1 })),
                 _ => forward(port, request),
             })
@@ -71,7 +72,7 @@ impl Job {
     }
 
     fn hosts_posted_to(&self) -> Vec<String> {
-        let posts = self.server.received().into_iter().filter(|request| request.method == "POST");
+        let posts = self.server.received().into_iter().filter(|request| request.method == "POST" && !is_probe(request));
         posts.map(|request| request.header("host").unwrap().to_owned()).collect()
     }
 
@@ -101,6 +102,11 @@ impl Drop for Job {
         let _ = self.stack.kill();
         let _ = self.stack.wait();
     }
+}
+
+/// Whether it only asks if the job may store attestations.
+fn is_probe(request: &Received) -> bool {
+    request.path().ends_with("/attestations") && request.body == b"{}"
 }
 
 fn forward(port: u16, request: &Received) -> Reply {
@@ -247,7 +253,7 @@ fn a_passing_fault_of_each_service_is_retried() {
     let paths = ["/token", "/signingCert", "/entries", "/attestations"];
     let calls = paths.map(|_| AtomicUsize::new(0));
     let job = Job::with_faults("public", "", move |request| {
-        let index = paths.iter().position(|path| request.path().ends_with(path))?;
+        let index = paths.iter().position(|path| request.path().ends_with(path) && !is_probe(request))?;
         (calls[index].fetch_add(1, Ordering::SeqCst) == 0).then(|| Reply::new(503, "busy"))
     });
     job.project.run("digest").exits(0);
@@ -261,7 +267,7 @@ fn when_signing_or_storing_fails_the_run_fails_and_keeps_its_output() {
         let job = Job::with_faults("public", "", move |request| {
             let sent = serde_json::from_slice::<Value>(&request.body).unwrap_or_default();
             let echo = format!("{} {:?}", sent["credentials"], request.header("authorization"));
-            request.path().ends_with(path).then(|| Reply::new(403, echo))
+            (request.path().ends_with(path) && !is_probe(request)).then(|| Reply::new(403, echo))
         });
         // The stack's tokens end in this signature.
         job.project
@@ -276,8 +282,37 @@ fn when_signing_or_storing_fails_the_run_fails_and_keeps_its_output() {
             ("the digest\n".into(), &json!("failed"))
         );
         assert!(!job.project.path(job.bundle()).exists());
-        assert_eq!(job.server.received().iter().filter(|request| request.path().ends_with(path)).count(), 1);
+        let is_try = |request: &Received| request.path().ends_with(path) && !is_probe(request);
+        assert_eq!(job.server.received().into_iter().filter(is_try).count(), 1);
     }
+}
+
+#[test]
+#[ignore = "needs the loopback Sigstore"]
+fn a_job_that_may_not_store_attestations_is_blocked_before_the_skill_starts() {
+    let answering = |status| {
+        let job = Job::with_faults("public", "", move |request| is_probe(request).then(|| Reply::new(status, "")));
+        job.project.run("digest")
+    };
+    answering(403).exits(3).says("attest.may-not-store").says("attestations: write").never_says("the digest");
+    answering(503).exits(0).prints("the digest\n");
+}
+
+#[test]
+fn verify_asks_for_current_roots_unless_it_is_offline() {
+    let server = Server::start(|request| match request.path().contains("/attestations/") {
+        true => Reply::json(200, &json!({ "attestations": [{ "bundle": {} }] })),
+        false => Reply::new(404, ""),
+    });
+    let (project, hosts) = (Project::new(), ["api.github.com", "tuf-repo-cdn.sigstore.dev", "tuf-repo.github.com"]);
+    project.config(&format!("hosts:\n{}", server.hosts(&hosts))).write("out.md", "text").write("bundle.json", "{}");
+    let verify = ["attestation", "verify", "out.md", "--repo", "octo/demo"];
+    project.skillgate(&[&verify[..], &["--bundle", "bundle.json"]].concat()).exits(1).never_says("attest.old-root");
+    assert!(server.received().is_empty());
+    project.skillgate(&verify).exits(1).says("attest.old-root").says("attest.bad-bundle");
+    let mut asked: Vec<_> = server.received().iter().map(|it| it.header("host").unwrap().to_owned()).collect();
+    asked.dedup();
+    assert_eq!(asked, hosts);
 }
 
 #[test]
