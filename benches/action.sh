@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# benches/action.sh BINARY: what the action's step adds to a run, and `due` on 1,000 scheduled skills. Medians of 9.
+# benches/action.sh BINARY: what the action's step adds to a run. Medians of 9.
 set -euo pipefail
 
 binary=$(realpath "${1:?give the path of a release build of skillgate}")
@@ -19,25 +19,13 @@ median_ms() {
   done | sort -n | sed -n 5p
 }
 
-add_skill() {
-  mkdir -p "skills/$1"
-  printf -- '---\nname: %s\ndescription: A benchmark.\nengine: script\n%s\n---\n~~~bash\necho hi\n~~~\n' "$1" "$2" \
-    >"skills/$1/SKILL.md"
-}
-
 git init -q --bare "$scratch/origin.git"
 git init -q -b main "$scratch/repo"
 cd "$scratch/repo"
 git remote add origin "$scratch/origin.git"
-add_skill hello ""
+mkdir -p skills/hello
+printf -- '---\nname: hello\ndescription: A benchmark.\nengine: script\n---\n~~~bash\necho hi\n~~~\n' >skills/hello/SKILL.md
 
 alone=$(median_ms "${job[@]}" "$binary" run hello)
 through=$(median_ms "${job[@]}" SKILLGATE_INPUT_SKILL=hello "$step")
 echo "skillgate run: $alone ms; through the action: $through ms; added: $((through - alone)) ms"
-
-for number in {1..1000}; do
-  add_skill "skill-$number" "schedule: \"$((number % 60)) $((number % 24)) * * *\""
-done
-alone=$(median_ms "${job[@]}" "$binary" due)
-through=$(median_ms "${job[@]}" SKILLGATE_INPUT_COMMAND=due "$step")
-echo "due on 1,000 skills: $alone ms; through the action: $through ms"

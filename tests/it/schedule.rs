@@ -1,15 +1,14 @@
 //! `due`, claims on slots, and the state store that holds them.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::support::github::backend;
 use crate::support::{Ended, Project, Received, Reply, Run, Server, wait_until};
 
 const SLOT: &str = "2026-03-02T08:00:00Z";
@@ -261,22 +260,6 @@ fn serve_origin(
     project.git(&["remote", "set-url", "origin", &format!("https://{host}/origin.git")]);
     project.config(&format!("hosts:\n{}", server.hosts(&[host])));
     server
-}
-
-fn backend(root: &std::path::Path, request: &Received) -> Reply {
-    let mut git = std::process::Command::new("git");
-    git.arg("http-backend").env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").env("GIT_PROJECT_ROOT", root);
-    git.envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REMOTE_USER", "job"), ("REQUEST_METHOD", &request.method)]);
-    git.env("PATH_INFO", request.path()).env("QUERY_STRING", request.target.split_once('?').unwrap_or_default().1);
-    for (name, header) in [("CONTENT_TYPE", "content-type"), ("GIT_PROTOCOL", "git-protocol")] {
-        git.envs(request.header(header).map(|value| (name, value)));
-    }
-    let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(&request.body).unwrap();
-    let output = child.wait_with_output().unwrap().stdout;
-    let end = memchr::memmem::find(&output, b"\r\n\r\n").unwrap();
-    let headers = str::from_utf8(&output[..end]).unwrap().lines().filter_map(|line| line.split_once(": "));
-    headers.fold(Reply::ok(&output[end + 4..]), |reply, (name, value)| reply.header(name, value))
 }
 
 fn with_token(project: &Project, arguments: &[&str]) -> Ended {

@@ -205,7 +205,8 @@ fn repository(query: &str, variables: &Value) -> Value {
     }
 }
 
-fn backend(root: &Path, request: &Received) -> Reply {
+/// The answer of git's own server, for the bare repositories in `root`.
+pub fn backend(root: &Path, request: &Received) -> Reply {
     let mut git = git();
     git.arg("http-backend").env("GIT_PROJECT_ROOT", root);
     git.envs([("GIT_HTTP_EXPORT_ALL", "1"), ("REMOTE_USER", "bot"), ("REQUEST_METHOD", &request.method)]);
