@@ -10,6 +10,7 @@ use crate::text::{commas, sha256};
 
 const CHECKOUT: &str = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1";
 const UPLOAD: &str = "actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0";
+const CLAUDE_CODE: &str = "@anthropic-ai/claude-code@2.1.358";
 /// The first line. The digest of all below it follows, and tells whether someone has edited the file.
 const STAMP: &str = "# Written by `skillgate init` (format 1), which will not replace your edits. sha256:";
 /// Time for the action to build its binary, where there is no release to download.
@@ -102,7 +103,7 @@ fn due_job(action: &Pin, jobs: &[(String, Vec<&Needs>)]) -> String {
           skill: ${{{{ inputs.skill }}}}
           jobs: {jobs}
 ",
-        steps = steps(action)
+        steps = steps(action, false)
     )
 }
 
@@ -136,7 +137,7 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
 {variables}",
         grant = if means.needs_grant { "          grant: .github/grants\n" } else { "" },
         minutes = longest + SETUP_MINUTES,
-        steps = steps(action),
+        steps = steps(action, means.secrets.contains(crate::model::SUBSCRIPTION)),
     );
     if means.uploads {
         text += &format!(
@@ -153,10 +154,13 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
 }
 
 /// Up to the action's inputs.
-fn steps(action: &Pin) -> String {
+fn steps(action: &Pin, needs_claude: bool) -> String {
+    // Before the checkout, so that no file of it, which may be a fork's, has a say.
+    let install =
+        if needs_claude { format!("      - run: npm install --global {CLAUDE_CODE}\n") } else { String::new() };
     format!(
         "    steps:
-      - uses: {CHECKOUT}
+{install}      - uses: {CHECKOUT}
         with:
           persist-credentials: false
       - id: skillgate

@@ -85,6 +85,32 @@ fn each_job_gets_only_its_skills_permissions_and_secrets() {
     assert_eq!(on, expected);
 }
 
+fn with_claude_code() -> Project {
+    let project = Project::new();
+    project.skill("ask", "engine: claude-code", "Go.").script("plain", "", "true");
+    project.config("chains: { daily: { schedule: 0 8 * * *, steps: [{ skill: ask }] } }");
+    project
+}
+
+#[test]
+fn a_job_installs_claude_code_if_it_needs_it() {
+    let project = with_claude_code();
+    project.skillgate(&["init", "--action", ACTION]).exits(0);
+    let jobs = &workflow(&project)["jobs"];
+    let installs = |id: &str| jobs[id]["steps"][0]["run"].as_str().is_some_and(|run| run.contains("claude-code@"));
+    assert_eq!(["due", "run-1", "run-2", "run-3"].map(installs), [false, true, false, true]);
+}
+
+#[test]
+fn this_repositorys_workflow_is_what_init_writes() {
+    let (project, source) = (Project::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
+    let mut copy = project.program("cp");
+    copy.current_dir(source).args(["-r", "skills", "skillgate.yml", "CLAUDE.md"]).arg(project.root());
+    assert!(copy.status().unwrap().success());
+    project.skillgate(&["init", "--action", "./"]).exits(0);
+    assert!(project.read(FILE) == project.read(source.join(FILE)), "run `cargo run -- init`, and commit {FILE}");
+}
+
 #[test]
 fn running_it_again_follows_the_skills_and_loses_no_edit() {
     let project = Project::new();
@@ -134,7 +160,7 @@ fn what_cannot_go_into_a_workflow_is_refused_with_its_remedy() {
 #[test]
 #[ignore = "needs actionlint and zizmor"]
 fn the_generated_workflow_passes_actionlint_and_zizmor() {
-    for project in [varied(), Project::new()] {
+    for project in [varied(), with_claude_code(), Project::new()] {
         project.skillgate(&["init", "--action", ACTION]).exits(0);
         lint(&project, &project.root(), &[".github"]);
     }
@@ -148,14 +174,16 @@ fn under_act_the_generated_workflow_runs_an_owed_skill_once_and_a_dispatched_one
     project.git(&["init", "-q", "--bare", &origin]);
     project.git(&["remote", "add", "origin", &origin]);
     vendor_action(&project);
-    // Confidential, so that there is no upload step, which act would have to fetch.
-    project.config("data-class: confidential\ncatch-up: 366d").script("asked", "", "echo \"asked for $var\"");
+    project.config("catch-up: 366d").script("asked", "", "echo \"asked for $var\"");
     project
         .script("yearly", "schedule: 0 0 1 1 *", "echo \"once a\" year")
         .skillgate(&["init", "--action", "./action"])
         .exits(0);
     let with_binary = format!("uses: ./action\n        with:\n          binary: {:?}", env!("CARGO_BIN_EXE_skillgate"));
-    project.write(FILE, project.read(FILE).replace("uses: ./action\n        with:", &with_binary)).commit();
+    let text = project.read(FILE).replace("uses: ./action\n        with:", &with_binary);
+    // Both skills have a job, which ends in an upload. act would have to fetch that action.
+    let jobs = text.split("\n\n").map(|part| part.split("      - if: always()").next().unwrap());
+    project.write(FILE, jobs.collect::<Vec<_>>().join("\n\n")).commit();
 
     act(&project, &["schedule"]).exits(0).says("once a year").never_says("asked for");
     act(&project, &["schedule"]).exits(0).says("Due: nothing").never_says("once a year");
