@@ -68,7 +68,11 @@ pub fn of(skill: &Skill, usage: &Usage, commands: &[Command], analyzer: &mut Ana
     // Aeon's workflow runs these before the skill, outside any sandbox.
     for script in pattern!(r"scripts/(mcp-oauth-refresh|stage-[\w-]+)\.sh").find_iter(body).map(|found| found.as_str())
     {
-        if !script.contains("stage-") || script.contains(&skill.name) {
+        if !script.contains("stage-") {
+            let what =
+                format!("skillgate refreshes no OAuth token: give it a lasting one, or add a step with {script}");
+            add(Weight::SetUp, "import.oauth-refresh", what);
+        } else if script.contains(&skill.name) {
             add(Weight::SetUp, "import.workflow-step", format!("run {script} as a step before skillgate's"));
         }
     }
