@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{MAX_ALIKE, rules, top_of};
-use crate::config::Config;
+use crate::config::{Config, EffectTarget, GitHubAction};
 use crate::finding::{Finding, Span};
 use crate::integrations::Server;
 use crate::pattern::HostPattern;
@@ -107,6 +107,37 @@ impl Needs<'_> {
         self.texts.iter().any(|text| text.contains(word))
     }
 
+    /// Whether a word begins with one of `starts`, in any letter case.
+    fn speaks_of(&self, starts: &[&str]) -> bool {
+        let begins = |word: &str, start: &str| word.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+        self.texts.iter().flat_map(|text| words(text)).any(|(_, word)| starts.iter().any(|start| begins(word, start)))
+    }
+
+    fn asks_for(&self, target: &EffectTarget) -> bool {
+        match target {
+            EffectTarget::Request(request) => self.uses(&request.host),
+            EffectTarget::Mcp(it) => {
+                self.permit.mcp.contains_key(&it.server)
+                    && (self.mentions(&it.tool) || self.mentions(&it.server) || self.speaks_of(&[&it.server]))
+            }
+            EffectTarget::GitHub(rule) => match rule.action {
+                GitHubAction::Comment => self.speaks_of(&["comment", "reply", "respond", "answer", "addComment"]),
+                GitHubAction::Label => self.speaks_of(&["label", "addLabels"]),
+                GitHubAction::OpenIssue => self.speaks_of(&["issue", "createIssue"]),
+                GitHubAction::Close => self.speaks_of(&["clos"]),
+                GitHubAction::Review => self.speaks_of(&["review", "addPullRequestReview"]),
+                GitHubAction::Approve => self.speaks_of(&["approv"]),
+                GitHubAction::OpenPr | GitHubAction::Push => {
+                    self.speaks_of(&["pull", "push", "createPullRequest"])
+                        || self.mentions("PR")
+                        || self.mentions("gh pr")
+                }
+                GitHubAction::Merge => self.speaks_of(&["merg"]),
+                GitHubAction::Dispatch => self.speaks_of(&["dispatch", "workflow"]),
+            },
+        }
+    }
+
     fn runs(&self, programs: &[&str]) -> bool {
         self.usages.iter().any(|(_, usage)| programs.iter().any(|program| usage.programs.contains_key(*program)))
     }
@@ -180,13 +211,7 @@ impl Needs<'_> {
 
     fn changes(&self) -> Vec<Finding> {
         let (mut findings, Permit { skill, mode, paths, effects, .. }) = (Vec::new(), self.permit);
-        let changes = |word: &str| {
-            CHANGING.iter().any(|start| word.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start)))
-        };
-        if *mode == Mode::Write
-            && !self.mentions(">")
-            && !self.texts.iter().any(|text| words(text).any(|(_, word)| changes(word)))
-        {
+        if *mode == Mode::Write && !self.mentions(">") && !self.speaks_of(CHANGING) {
             let finding = rules::UNUSED_WRITE.finding(format!("{skill} has write mode, and its text changes nothing"));
             findings.push(finding.fix("write `mode: read-only`").at(self.place("mode")));
         }
@@ -198,9 +223,11 @@ impl Needs<'_> {
                 findings.push(finding.fix("remove it from `write-paths`").at(self.place("write-paths")));
             }
         }
-        for host in effects.iter().filter_map(|effect| Some(&effect.request()?.host)).filter(|host| !self.uses(host)) {
-            let finding =
-                rules::UNUSED_EFFECT.finding(format!("{skill} may change {host}, which its text never mentions"));
+        for target in
+            effects.iter().map(|effect| &effect.target).filter(|target| !self.asks_for(target)).take(MAX_ALIKE)
+        {
+            let finding = rules::UNUSED_EFFECT
+                .finding(format!("{skill} has the effect `{target}`, which its text never mentions"));
             findings.push(finding.fix("remove the effect from skillgate.yml").at(top_of(&self.skill.source.path)));
         }
         let triggers = self.config.skills.get(skill).into_iter().flat_map(|entry| &entry.on.0);

@@ -36,7 +36,7 @@ rules! {
     ANY_HOST = "permit.any-host", Medium, "A skill may read every host";
     UNUSED_HOST = "permit.unused-host", Low, "A skill may read a host that it never mentions";
     UNUSED_WRITE = "permit.unused-write", Low, "A skill may change files that it never speaks of changing";
-    UNUSED_EFFECT = "permit.unused-effect", Medium, "A skill may change a host that it never mentions";
+    UNUSED_EFFECT = "permit.unused-effect", Medium, "A skill may have an effect that it never mentions";
     UNPINNED_SERVER = "mcp.unpinned", Medium, "An MCP server runs whatever its registry serves that day";
     UNKNOWN_SERVER = "mcp.unknown", Medium, "A skill names an MCP server that no file defines";
     UNTRUSTED_INPUT = "workflow.untrusted-input", High, "A job that can write makes a stranger's text a skill's input";

@@ -343,3 +343,19 @@ fn drift_that_cannot_be_checked_is_a_finding() {
     project.write(".github/workflows/skillgate.yml", b"name: \xff\n");
     project.skillgate(&["security", "scan"]).exits(1).says("drift cannot be checked");
 }
+
+#[test]
+fn an_effect_of_any_form_is_unused_until_the_text_asks_for_it() {
+    for (effect, unused, used) in [
+        ("github: merge", "Comment with `gh pr comment`.", "Merge what is green."),
+        ("github: comment", "Read with `gh pr view`.", "Reply to each question."),
+        ("mcp: notes/wipe, kind: delete", "Say hello.", "Call mcp__notes__wipe."),
+    ] {
+        for (body, fires) in [(unused, true), (used, false)] {
+            let project = Project::without_git();
+            project.config(&format!("skills: {{ a: {{ effects: [{{ {effect} }}] }} }}"));
+            project.skill("a", "mcp: notes", body).write(".mcp.json", server("./notes"));
+            assert_eq!(rules(&project).iter().any(|rule| rule == "permit.unused-effect"), fires, "{effect}: {body}");
+        }
+    }
+}
