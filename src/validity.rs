@@ -6,10 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
+use crate::config::{Config, GrantId};
 use crate::error::{Error, Result, Status};
 use crate::finding::Finding;
-use crate::grant::{GrantId, Stated};
+use crate::grant::Stated;
 use crate::scope::Scope;
 use crate::state::{Document, Durability, Store};
 

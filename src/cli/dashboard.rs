@@ -1,6 +1,7 @@
 //! `skillgate dashboard`.
 
 use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
 
 use super::Invocation;
 use crate::dashboard::Server;
@@ -14,12 +15,16 @@ pub struct Arguments {
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
     bind: IpAddr,
+    /// The grant that dry runs run under, or a folder with a SKILL.grant for each skill
+    #[arg(long, value_name = "PATH")]
+    grant: Option<PathBuf>,
 }
 
 pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }: &Invocation) -> Result<u8> {
     super::block_on(async {
         let address = SocketAddr::new(arguments.bind, arguments.port);
-        let server = Server::bind(address, repository, env, console.redactor().clone()).await?;
+        let server =
+            Server::bind(address, repository, env, console.redactor().clone(), arguments.grant.clone()).await?;
         server.warnings.iter().for_each(|warning| console.finding(warning));
         if *json {
             console.json(&serde_json::json!({ "url": server.url, "findings": server.warnings }));

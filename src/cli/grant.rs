@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::Invocation;
-use crate::config::{Config, Duration, EffectKind};
+use crate::config::{Config, Duration, EffectKind, GrantId};
 use crate::error::{Context, Error, Result, Status};
-use crate::grant::{self, Grant, GrantId, Holder, Signed};
+use crate::grant::{self, Grant, Holder, Signed};
 use crate::pattern::{HostPattern, PathPattern};
 use crate::permit::{self, Choices, Tool};
 use crate::private::write_private;
@@ -45,7 +45,7 @@ pub struct Issue {
     /// Your SSH private key, or the .pub file of one that your agent holds
     #[arg(long, value_name = "FILE")]
     key: PathBuf,
-    /// A file or a folder to write it to [default: stdout]
+    /// A file to write it to, or a folder: one that exists, or ends in / [default: stdout]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
     /// How long it lasts
@@ -101,8 +101,7 @@ fn issue(arguments: Issue, invocation: &Invocation) -> Result<u8> {
     let text = draft(arguments, &config, invocation)?.text()?;
     let text = format!("{text}{}", grant::sign(env, &key, &text)?);
     let Signed { grant, stated } = Signed::parse(&Source::decode(text.as_bytes(), "the new grant")?)?;
-    let file = output.map(|path| grant::path_for(&repository.join(path), &grant.skill));
-    file.iter().try_for_each(|file| write_private(file, text.as_bytes()))?;
+    let file = output.map(|path| save(&repository.join(path), &grant.skill, &text)).transpose()?;
     if *json {
         console.json(
             &json!({ "status": Status::Ok, "grant": grant, "signer": stated.signer, "file": file, "text": text }),
@@ -115,6 +114,23 @@ fn issue(arguments: Issue, invocation: &Invocation) -> Result<u8> {
         console.note(&format!("No run accepts it yet: {error}"));
     }
     Ok(0)
+}
+
+/// It replaces an earlier grant, and no other file: the path beside it on the command line is a private key's.
+fn save(given: &Path, skill: &str, text: &str) -> Result<PathBuf> {
+    let folder = if given.as_os_str().as_encoded_bytes().ends_with(b"/") { Some(given) } else { given.parent() };
+    folder
+        .map_or(Ok(()), std::fs::create_dir_all)
+        .context(format_args!("cannot make the folder of {}", given.display()))?;
+    let file = grant::path_for(given, skill);
+    let is_earlier = || {
+        file.extension().is_some_and(|it| it == "grant") || Signed::read(&file).is_ok_and(|it| it.grant.skill == skill)
+    };
+    if file.metadata().is_ok_and(|it| !it.is_file() || it.len() > 0 && !is_earlier()) {
+        return Err(Error::invalid("grant.would-replace", format!("{} is not a grant for {skill}", file.display()))
+            .fix("give --output another file, or a folder with a / at its end"));
+    }
+    write_private(&file, text.as_bytes()).map(|()| file)
 }
 
 fn draft(arguments: Issue, config: &Config, Invocation { repository, env, .. }: &Invocation) -> Result<Grant> {
@@ -199,7 +215,10 @@ fn lines(grant: &Grant) -> Vec<(&'static str, String)> {
 
 fn revoke(given: &str, branch: bool, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, json, console } = invocation;
-    let from_file = |_| Signed::read(&repository.join(given)).map(|signed| signed.grant.id);
+    let from_file = |problem: String| match repository.join(given) {
+        file if file.exists() => Signed::read(&file).map(|signed| signed.grant.id),
+        _ => Err(Error::invalid("grant.no-such-grant", format!("there is no file {given}, and {problem}"))),
+    };
     let id: GrantId = given.trim().parse().or_else(from_file)?;
     let at = validity::revoke(&mut store(branch, &Config::load(repository)?, invocation)?, &id)?;
     let on_branch = branch || Place::usual(env) == Place::Branch;

@@ -6,6 +6,7 @@ mod limits;
 mod memory;
 mod notify;
 mod services;
+mod trust;
 mod validate;
 mod values;
 mod waiver;
@@ -29,6 +30,7 @@ pub use limits::{Limits, LimitsEntry};
 pub use memory::{LOGS, MemoryEntry};
 pub use notify::{Channel, NotifyEntry};
 pub use services::{McpEntry, SearchEntry, SearchService};
+pub use trust::{GrantId, SignerKey, Trust};
 pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
 pub use waiver::Waiver;
 pub use workflow::{Access, Permission, Trigger};
@@ -56,7 +58,7 @@ pub struct Config {
     pub memory: MemoryEntry,
     pub mcp: BTreeMap<String, McpEntry>,
     pub search: SearchEntry,
-    pub grants: crate::grant::Trust,
+    pub grants: Trust,
     /// Whether a model grades each output.
     pub scoring: Option<Flag>,
     pub scoring_model: Option<ModelName>,

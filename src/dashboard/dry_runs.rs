@@ -78,7 +78,7 @@ impl DryRuns {
             slot: None,
             interface: Interface::Dashboard,
             command: None,
-            grant: None,
+            grant: app.grant.clone(),
             upload: None,
             cancel: Default::default(),
         };

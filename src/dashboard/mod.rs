@@ -39,6 +39,8 @@ struct App {
     branch: Background<Stored>,
     scan: Background<scan::Report>,
     dry_runs: DryRuns,
+    /// For the dry runs: a grant, or a folder of them.
+    grant: Option<PathBuf>,
     /// Held while the config is edited.
     editing: Mutex<()>,
 }
@@ -71,7 +73,13 @@ pub struct Server {
 
 impl Server {
     /// It reads the local history before it returns, so that the first page is as quick as the rest.
-    pub async fn bind(address: SocketAddr, repository: &Path, env: &Env, redactor: Redactor) -> Result<Self> {
+    pub async fn bind(
+        address: SocketAddr,
+        repository: &Path,
+        env: &Env,
+        redactor: Redactor,
+        grant: Option<PathBuf>,
+    ) -> Result<Self> {
         let (hosts, mut warnings) = Hosts::from_env(env)?;
         let listener = TcpListener::bind(address).await.map_err(|error| {
             Error::failed("dashboard.cannot-listen", format!("cannot listen on {address}: {error}"))
@@ -101,6 +109,7 @@ impl Server {
             branch: store(Place::Branch),
             scan: Background::new(move || scan::scan(&scanned)),
             dry_runs: DryRuns::default(),
+            grant,
             editing: Mutex::default(),
         });
         app.past();

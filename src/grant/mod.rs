@@ -5,13 +5,10 @@ mod holder;
 mod signature;
 mod writers;
 
-use std::fmt;
-use std::str::FromStr;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Channel, Config, EffectKind, EffectRule};
+use crate::config::{Channel, Config, EffectKind, EffectRule, GrantId, Trust};
 use crate::error::{Error, Result, Status};
 use crate::finding::Finding;
 use crate::pattern::{HostPattern, PathPattern};
@@ -20,8 +17,8 @@ use crate::skill::Mode;
 
 pub use file::{Signed, path_for};
 pub use holder::Holder;
-pub use signature::{SignerKey, sign};
-pub use writers::require_guarded;
+pub use signature::sign;
+pub use writers::{require_guarded, require_own};
 
 pub const VERSION: u32 = 1;
 /// In place of an actor, a project or a machine.
@@ -64,18 +61,6 @@ pub struct Reach {
 pub struct Files {
     pub read: Vec<PathPattern>,
     pub write: Vec<PathPattern>,
-}
-
-/// What a grant is revoked by: 32 hex digits.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GrantId(String);
-
-/// `grants` in the config.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Trust {
-    pub signers: Vec<SignerKey>,
-    pub revoked: Vec<GrantId>,
 }
 
 /// A grant whose signature is good, as a record states it.
@@ -142,32 +127,3 @@ pub fn missing(config: &Config, skill: &str, why: &str) -> Error {
     let fix = if config.grants.signers.is_empty() { format!("{TRUST_A_SIGNER}; {issue}") } else { issue };
     Error::blocked("grant.missing", format!("this run needs a signed grant, since {why}")).fix(fix)
 }
-
-impl GrantId {
-    pub fn fresh() -> Self {
-        Self(crate::text::random_hex(16))
-    }
-
-    pub fn revoked(&self) -> Error {
-        Error::blocked("grant.revoked", format!("the grant {self} is revoked")).fix("ask for a new one")
-    }
-}
-
-impl FromStr for GrantId {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            return Ok(Self(text.to_ascii_lowercase()));
-        }
-        Err("this is not a grant's id: write the 32 hex digits that `skillgate grant show` prints".to_owned())
-    }
-}
-
-impl fmt::Display for GrantId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-crate::serde_as_text!(GrantId, "a grant's id");

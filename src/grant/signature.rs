@@ -3,16 +3,13 @@
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::str::FromStr;
 
 use aws_lc_rs::digest::{SHA256, SHA512, digest};
 use aws_lc_rs::signature::{self as lc, RsaPublicKeyComponents, UnparsedPublicKey};
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
-use serde::{Deserialize, Deserializer, de};
-use ssh_key::encoding::Encode;
 use ssh_key::public::KeyData;
-use ssh_key::{Algorithm, EcdsaCurve, HashAlg, PublicKey, SshSig};
+use ssh_key::{Algorithm, EcdsaCurve, HashAlg, SshSig};
 
+use crate::config::SignerKey;
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
 
@@ -30,43 +27,6 @@ const INHERITED: &[&str] = &[
     "SSH_ASKPASS_REQUIRE",
     "SSH_SK_PROVIDER",
 ];
-
-/// A public key, in SSH's wire form.
-#[derive(Clone, Debug)]
-pub struct SignerKey(Vec<u8>);
-
-impl SignerKey {
-    fn of(key: &KeyData) -> Result<Self, String> {
-        if !(key.is_ed25519() || key.is_ecdsa() || key.is_rsa() || key.is_sk_ed25519() || key.is_sk_ecdsa_p256()) {
-            return Err("only plain Ed25519, ECDSA and RSA keys and security keys can sign a grant".to_owned());
-        }
-        if key.rsa().is_some_and(|rsa| !(2048..=8192).contains(&rsa.key_size())) {
-            return Err("an RSA key must have 2048 to 8192 bits".to_owned());
-        }
-        key.encode_vec().map(Self).map_err(|error| error.to_string())
-    }
-
-    pub fn fingerprint(&self) -> String {
-        format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(digest(&SHA256, &self.0)))
-    }
-}
-
-impl FromStr for SignerKey {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        // The text is left out of the message: a private key is the likeliest mistake here.
-        let wrong = "this is not an SSH public key: write the line of a .pub file, like \"ssh-ed25519 AAAA… name\"";
-        let bytes = text.split_whitespace().nth(1).and_then(|word| BASE64_STANDARD.decode(word).ok()).ok_or(wrong)?;
-        Self::of(PublicKey::from_bytes(&bytes).map_err(|_| wrong)?.key_data())
-    }
-}
-
-impl<'de> Deserialize<'de> for SignerKey {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
 
 /// The armoured signature of `text`. `key` is a private key's file, or the public file of one that an agent holds.
 pub fn sign(env: &Env, key: &Path, text: &str) -> Result<String> {

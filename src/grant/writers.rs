@@ -1,24 +1,39 @@
 //! Who can write a file that a run's authority rests on.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
 
 /// Refuses each of `files` that others can write or replace. The user, root and the repository's owner are not others.
-pub fn require_guarded<'a>(repository: &Path, files: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+pub fn require_guarded(repository: &Path, files: &[PathBuf]) -> Result<()> {
+    require(repository, files, |file| {
+        let mut paths = Vec::new();
+        // Each step of the way may be a link, whose target has folders of its own.
+        for step in file.ancestors().filter(|step| *step == file || step.is_symlink() || file.parent() == Some(step)) {
+            for path in [step, step.parent().unwrap_or(step)] {
+                paths.extend(path.canonicalize()?.ancestors().map(Path::to_owned));
+            }
+        }
+        Ok(paths)
+    })
+}
+
+/// The same, whatever their folders allow. A file that another user has put in one's place belongs to that user.
+pub fn require_own(repository: &Path, files: &[PathBuf]) -> Result<()> {
+    require(repository, files, |file| Ok(vec![file.to_owned()]))
+}
+
+fn require(repository: &Path, files: &[PathBuf], ways_in: fn(&Path) -> std::io::Result<Vec<PathBuf>>) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
     let inspect = |path: &Path| format!("cannot inspect {}", path.display());
     let owner = repository.metadata().context(inspect(repository))?.uid();
     let (own, accounts) = ([rustix::process::geteuid().as_raw(), 0, owner], Accounts::read());
     for file in files {
-        // Each step of the way may be a link, whose target has folders of its own.
-        for step in file.ancestors().filter(|step| *step == file || step.is_symlink() || file.parent() == Some(step)) {
-            let real = step.canonicalize().context(inspect(step))?;
-            let beside = step.parent().unwrap_or(step).canonicalize().context(inspect(step))?;
-            for path in real.ancestors().chain(beside.ancestors()) {
-                let Some((problem, remedy)) = Node::at(path).context(inspect(path))?.opening(&own, &accounts) else {
-                    continue;
-                };
+        for path in ways_in(file).context(inspect(file))? {
+            if let Some((problem, remedy)) = Node::at(&path).context(inspect(&path))?.opening(&own, &accounts) {
                 let message = format!("others can change {}: {} {problem}", file.display(), path.display());
                 return Err(Error::blocked("grant.writable", message).fix(format!("run `{remedy} {}`", path.display())));
             }

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 
 use super::paths::Range;
 use super::{Decision, Log, MemoryRules, OUTPUTS_FOLDER, PathRules, Permit, STATUS_FILE, Tool};
-use crate::config::{Config, EffectKind, EffectRule, LOGS};
+use crate::config::{Config, DataClass, EffectKind, EffectRule, GrantId, LOGS};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
-use crate::grant::{self, Files, Grant, GrantId, Holder, Reach, Signed};
+use crate::grant::{self, Files, Grant, Holder, Reach, Signed};
 use crate::pattern::{HostPattern, PathPattern, PathSet};
 use crate::skill::{Engine, Mode, Skill};
 
@@ -177,6 +177,41 @@ fn own_files(skill: &Skill) -> PathPattern {
 }
 
 impl Permit {
+    /// That of a run which is refused before it begins. It has none of the config's text.
+    pub fn nothing(skill: &Skill, data_class: DataClass) -> Self {
+        let none = PathSet::default;
+        Self {
+            skill: skill.name.clone(),
+            mode: Mode::ReadOnly,
+            engine: skill.keys.engine.unwrap_or_default(),
+            data_class,
+            model: None,
+            tools: Vec::new(),
+            secrets: Default::default(),
+            env: Vec::new(),
+            egress: Vec::new(),
+            hosts: Default::default(),
+            effects: Vec::new(),
+            mcp: Default::default(),
+            search: None,
+            notify: Default::default(),
+            memory: MemoryRules::default(),
+            github: Default::default(),
+            upload: Vec::new(),
+            paths: PathRules {
+                hidden: none(),
+                share: none(),
+                protected: none(),
+                write: none(),
+                proposes: none(),
+                range: None,
+            },
+            deliver: Default::default(),
+            attest: false,
+            limits: Default::default(),
+        }
+    }
+
     /// The grant for all of this permit, but for the irreversible kinds that `irreversible` leaves out.
     pub fn as_grant(&self, holder: Holder, expires: Timestamp, irreversible: Vec<EffectKind>) -> Grant {
         let Holder { actor, project, machine } = holder;
@@ -214,6 +249,3 @@ impl Permit {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -28,7 +28,7 @@ pub struct Policy<'a> {
     pub instructions: &'a Instructions,
 }
 
-/// Where no grant is given and none is needed, the permit stays as it is. A refusal means that no run begins.
+/// Where no grant is given and none is needed, the permit stays as it is.
 pub fn apply(
     request: &Request,
     env: &Env,
@@ -37,6 +37,8 @@ pub fn apply(
     findings: &mut Vec<Finding>,
 ) -> Result<Option<Stated>> {
     let Policy { folder, config, skill, instructions } = *policy;
+    let names = [crate::config::FILE, crate::lock::FILE, crate::config::MCP_FILE];
+    let mut files: Vec<_> = names.iter().map(|name| folder.join(name)).filter(|file| file.exists()).collect();
     let file = request.grant.as_ref().map(|given| grant::path_for(&request.repository.join(given), &skill.name));
     let file = match file {
         Some(file) if file.exists() => file,
@@ -44,16 +46,15 @@ pub fn apply(
         None if request.interface == Interface::Mcp => {
             return Err(grant::missing(config, &skill.name, "it is asked for over MCP"));
         }
-        None if config.grants.signers.is_empty() => return Ok(None),
+        // Whoever can write the config may have taken the signers out of it.
+        None if config.grants.signers.is_empty() => {
+            return grant::require_own(&request.repository, &files).map(|()| None);
+        }
         None => return Err(grant::missing(config, &skill.name, "skillgate.yml lists signers")),
     };
-    let sources = config.source.iter().chain(&instructions.files).map(|source| folder.join(&source.path));
-    let others = [crate::lock::FILE, crate::config::MCP_FILE].map(|name| folder.join(name));
-    let files: Vec<_> = sources
-        .chain(others.into_iter().filter(|file| file.exists()))
-        .chain([skill.file.clone(), file.clone()])
-        .collect();
-    grant::require_guarded(&request.repository, files.iter().map(AsRef::as_ref))?;
+    files.extend(instructions.files.iter().map(|source| folder.join(&source.path)));
+    files.extend([skill.file.clone(), file.clone()]);
+    grant::require_guarded(&request.repository, &files)?;
 
     let (signed, holder) = (Signed::read(&file)?, Holder::here(env, &request.repository));
     let narrowed = permit::under_grant(permit, skill, config, &signed, &holder, jiff::Timestamp::now())?;
@@ -78,3 +79,6 @@ impl<C: Courier> Courier for WhileGranted<C> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,6 +3,7 @@
 mod chain;
 mod granted;
 mod plan;
+mod refusal;
 mod replay;
 mod stop;
 mod tape;
@@ -83,20 +84,28 @@ struct Leavings {
 
 /// An error means that no run began, or that its record could not be kept. Every other ending is in the record.
 pub async fn run(request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
-    run_plan(Plan::load(&request, env)?, request, env, watcher).await
+    taped(request, Tape::Off, env, watcher).await
 }
 
 /// Like `run`, but it makes or follows a recording.
 pub async fn taped(request: Request, tape: Tape, env: &Env, watcher: Sink) -> Result<Outcome> {
-    let plan = Plan::taped(&request, tape, env)?;
+    let is_replay = tape.player().is_some();
+    let plan = match Plan::taped(&request, tape, env) {
+        Ok(plan) => plan,
+        Err(error) if is_replay => return Err(error),
+        Err(error) => return refusal::record(error, &request, env, watcher),
+    };
     let env = plan.scope.env.clone();
     run_plan(plan, request, &env, watcher).await
 }
 
 async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
     let scope = &plan.scope;
-    let upload = request.upload.as_ref().map(|url| Upload::admit(url, &scope.permit)).transpose()?;
-    validity::require(scope).await?;
+    let upload = request.upload.as_ref().map(|url| Upload::admit(url, &scope.permit)).transpose();
+    let upload = match validity::require(scope).await.and(upload) {
+        Ok(upload) => upload,
+        Err(error) => return refusal::record(error, &request, env, watcher),
+    };
     let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
     let mut stop = Stop::after(scope.permit.limits.timeout, request.cancel.clone())?;
     scope.events.subscribe(watcher);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::granted::{self, Policy};
 use super::{Request, Tape};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
 use crate::event::{Event, Events};
@@ -14,13 +14,14 @@ use crate::github::fork::Base;
 use crate::github::{self, Job};
 use crate::http::Http;
 use crate::lock;
-use crate::permit::{self, Decision};
+use crate::permit::{self, Decision, Permit};
 use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
 use crate::sandbox;
 use crate::scan::stored::Persisted;
 use crate::scope::Scope;
 use crate::secret::{Redactor, Vault};
 use crate::skill::{Instructions, Skill, find};
+use crate::text::Source;
 
 pub struct Plan {
     pub scope: Arc<Scope>,
@@ -120,6 +121,46 @@ impl Plan {
             findings,
             drift,
             tape,
+            handover: None,
+            _base: base,
+        })
+    }
+
+    /// Enough for the record of a run that is refused. Its config may hold a secret or not parse, so that neither the
+    /// config's text nor a `var`, which could not be redacted with certainty, is taken.
+    pub fn refused(request: &Request, env: &Env) -> Result<Self> {
+        let repository = &request.repository;
+        let base = Base::of(env, repository)?;
+        let policy = base.as_ref().map_or(repository, |base| &base.folder);
+        let skill = Skill::load(policy, &find::one(policy, &request.skill)?)?;
+        let mut config = Config::load(policy).unwrap_or_default();
+        config.source = config.source.or_else(|| Source::read(&policy.join(config::FILE), config::FILE).ok());
+        let vault = Vault::collect(env, config.secret_names());
+        let (redactor, started_at) = (Redactor::new(&vault), jiff::Timestamp::now());
+        let scope = Arc::new(Scope {
+            id: new_id(started_at),
+            repository: repository.clone(),
+            http: Http::offline(),
+            playback: None,
+            events: Events::new(redactor.clone()),
+            permit: Permit::nothing(&skill, config.class_of(&skill.name)),
+            grant: None,
+            dry_run: request.dry_run,
+            slot: request.slot,
+            env: env.clone(),
+            vault,
+            redactor,
+        });
+        Ok(Self {
+            var: String::new(),
+            scope,
+            config,
+            skill,
+            instructions: Instructions::load(policy).unwrap_or_default(),
+            started_at,
+            findings: Vec::new(),
+            drift: Vec::new(),
+            tape: Tape::Off,
             handover: None,
             _base: base,
         })

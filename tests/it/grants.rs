@@ -4,6 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::json;
+
+use crate::support::model::{Model, call};
 use crate::support::{Ended, Project, Reply, Server};
 
 const SIGNATURE: &str = "-----BEGIN SSH SIGNATURE-----";
@@ -38,7 +41,7 @@ fn bash(project: &Project, script: &str) -> Ended {
 }
 
 /// Changes the grant's text, and signs it again with ssh-keygen alone.
-fn sign_again(project: &Project, namespace: &str, change: impl Fn(&str) -> String) {
+pub fn sign_again(project: &Project, namespace: &str, change: impl Fn(&str) -> String) {
     project.write("../text", change(project.read("../job.grant").split(SIGNATURE).next().unwrap()));
     let sign = format!("cd .. && {{ cat text; ssh-keygen -Y sign -n {namespace} -f key <text; }} >job.grant");
     bash(project, &sign).exits(0);
@@ -88,7 +91,7 @@ fn a_change_to_any_line_of_a_grant_is_refused() {
     run(&project).exits(3).says("grant.bad-signature");
     project.write("../job.grant", text.split(SIGNATURE).next().unwrap());
     run(&project).exits(3).says("grant.unsigned");
-    assert_eq!(project.run_dirs().len(), 1);
+    assert_eq!(project.record()["findings"][0]["rule"], "grant.unsigned");
 }
 
 #[test]
@@ -295,7 +298,7 @@ fn a_grant_that_expires_during_a_run_stops_its_delivery() {
         let shown = project.skillgate(&["grant", "show", "../job.grant", "--json"]).json();
         let end = shown["grant"]["expires"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second();
         project.skillgate(&["run", "job", "--grant", "..", "--var", &end.to_string()]).exits(3).says("grant.expired");
-        if !project.run_dirs().is_empty() {
+        if !project.record()["grant"].is_null() {
             break;
         }
     }
@@ -316,7 +319,7 @@ fn a_revoked_grant_starts_no_run_and_others_still_do() {
 }
 
 #[test]
-fn files_that_others_can_write_are_refused_under_a_grant_and_only_then() {
+fn files_that_others_can_write_are_refused_and_under_a_grant_their_folders_too() {
     let project = trusting("");
     project.script("job", "", "echo ran").write("CLAUDE.md", "Be brief.\n");
     issue(&project, "job", &[]);
@@ -327,9 +330,14 @@ fn files_that_others_can_write_are_refused_under_a_grant_and_only_then() {
         chmod(&path, 0o755);
         run(&project).exits(0);
     }
-    project.config("");
-    paths.iter().for_each(|path| chmod(&project.path(path), 0o777));
-    project.run("job").exits(0);
+    project.config("").write(".mcp.json", "{}").skillgate(&["lock"]).exits(0);
+    chmod(&project.root(), 0o777);
+    for path in ["skillgate.yml", "skillgate.lock", ".mcp.json"] {
+        chmod(&project.path(path), 0o646);
+        project.run("job").exits(3).says("grant.writable").says(path);
+        chmod(&project.path(path), 0o644);
+        project.run("job").exits(0);
+    }
 }
 
 #[test]
@@ -361,4 +369,111 @@ fn a_security_keys_signature_is_judged_as_ssh_keygen_judges_it() {
         let theirs = bash(&project, "ssh-keygen -Y check-novalidate -n grant@skillgate -s ../sig <../text");
         assert_eq!([theirs.code == Some(0), run(&project).code == Some(0)], [is_good; 2], "{theirs}");
     }
+}
+
+#[test]
+fn a_refused_run_leaves_a_record_that_permits_nothing_and_tells_no_service() {
+    let fleet = Server::start(|_| Reply::json(200, &json!({ "allow": true })));
+    let mut project = trusting("");
+    project.set("FLEET_ENDPOINT", fleet.url()).set("FLEET_TOKEN", "made-up-fleet-token-77c1");
+    project.script("job", "mode: write\negress: a.test", "echo ran");
+    let refused = |rule: &str| {
+        let record = project.skillgate(&["run", "job", "--grant", "..", "--json"]).exits(3).json();
+        assert_eq!(record, project.record());
+        assert_eq!([&record["status"], &record["findings"][0]["rule"]], ["blocked", rule]);
+        assert_eq!([&record["permit"]["tools"], &record["permit"]["egress"]], [&json!([]); 2]);
+        let input = json!({ "run_dir": record["run_dir"] }).to_string();
+        project.skillgate(&["verify", "run-record@1", "--input", &input]).exits(0);
+    };
+    refused("grant.missing");
+    issue(&project, "job", &["--actor=another"]);
+    refused("grant.wrong-actor");
+    issue(&project, "job", &[]);
+    project.skillgate(&["grant", "revoke", "../job.grant"]).exits(0);
+    refused("grant.revoked");
+    assert_eq!((project.run_dirs().len(), fleet.received().len()), (3, 0));
+    project.skillgate(&["runs"]).exits(0).says("blocked");
+}
+
+#[test]
+fn an_agent_is_offered_and_can_call_only_the_granted_tools() {
+    let mut project = trusting("");
+    project.skill("job", "mode: write", "Write a note.");
+    for (tools, writes) in [("Read,Grep", false), ("Read,Write", true)] {
+        issue(&project, "job", &["--tools", tools]);
+        let write = call("Write", json!({ "file_path": "note", "content": "x" }));
+        let model = Model::script(&mut project, [write, call("Bash", json!({ "command": "touch other" }))]);
+        run(&project).exits(0);
+        let offered = model.server.received()[0].json()["tools"].clone();
+        let names: Vec<_> = offered.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+        assert_eq!(names.join(","), tools);
+        assert_eq!([project.path("note").exists(), project.path("other").exists()], [writes, false]);
+    }
+}
+
+#[test]
+fn the_log_and_the_fellows_files_are_within_the_file_range() {
+    let project = trusting("");
+    project.write("memory/logs/.gitkeep", "").script("job", "", "cat memory/cron-state.json >&2 && echo seen || true");
+    let entries = || bash(&project, "cat memory/logs/*.md").stdout.matches("## job").count();
+    for (flags, output, logged) in [(&["--read", "docs"][..], "", 0), (&["--write"], "seen\n", 0), (&[], "seen\n", 1)] {
+        issue(&project, "job", flags);
+        run(&project).exits(0).prints(output);
+        assert_eq!(entries(), logged, "{flags:?}");
+    }
+}
+
+#[test]
+fn each_step_of_a_chain_needs_its_own_grant_before_the_first_starts() {
+    let project = trusting("chains: { both: { steps: [{ skill: job }, { skill: last }] } }");
+    project.script("job", "", "echo ran").script("last", "mode: write", "touch file || true");
+    let chain = |grant| project.skillgate(&["run", "both", "--json", "--grant", grant]);
+    issue(&project, "job", &[]);
+    for (grant, rule) in [("..", "grant.missing"), ("../job.grant", "grant.wrong-skill")] {
+        let record = chain(grant).exits(3).json();
+        assert!(project.read(format!("{}/chain.json", record["run_dir"].as_str().unwrap())).contains(rule));
+        assert!(project.run_dirs().is_empty());
+    }
+    for (mode, writes) in [("read-only", false), ("write", true)] {
+        issue(&project, "last", &["--mode", mode]);
+        chain("..").exits(0);
+        assert_eq!(project.path("file").exists(), writes);
+    }
+    project.skillgate(&["grant", "revoke", "../last.grant"]).exits(0);
+    assert_eq!(chain("..").exits(3).json()["steps"][1]["record"]["findings"][0]["rule"], "grant.revoked");
+}
+
+#[test]
+fn init_passes_the_grants_folder_only_where_there_are_signers() {
+    let project = trusting("");
+    project.script("job", "schedule: 0 8 * * *", "true");
+    let passes_grants = || {
+        project.skillgate(&["init", "--action", &format!("o/skillgate@{}", "a".repeat(40))]).exits(0);
+        let workflow: serde_json::Value =
+            yaml_serde::from_str(&project.read(".github/workflows/skillgate.yml")).unwrap();
+        let steps = workflow["jobs"].as_object().unwrap().values().flat_map(|job| job["steps"].as_array().unwrap());
+        let runs = steps.filter(|step| step["with"]["skill"].is_string() && step["with"]["command"] != "due");
+        runs.map(|step| step["with"]["grant"] == ".github/grants").collect::<Vec<_>>()
+    };
+    assert_eq!(passes_grants(), [true]);
+    project.config("");
+    assert_eq!(passes_grants(), [false]);
+}
+
+#[test]
+fn issuing_makes_its_folder_and_replaces_only_an_earlier_grant() {
+    let project = trusting("");
+    project.script("job", "", "echo ran").script("other", "", "echo ran");
+    let issue = |skill, to| project.skillgate(&["grant", "issue", skill, "--key", "../key", "-o", to]);
+    for skill in ["job", "other"] {
+        issue(skill, ".github/grants/").exits(0);
+        project.skillgate(&["run", skill, "--grant", ".github/grants"]).exits(0);
+    }
+    (0..2).for_each(|_| drop(issue("job", "plain").exits(0)));
+    for file in ["../key", "skillgate.yml", "plain"] {
+        let before = project.read(file);
+        issue("other", file).exits(2).says("grant.would-replace");
+        assert_eq!(project.read(file), before);
+    }
+    project.skillgate(&["grant", "revoke", "deadbeef"]).exits(2).says("32 hex digits");
 }

@@ -171,7 +171,13 @@ fn a_secret_in_configuration_blocks_a_run_without_a_lock_and_is_not_shown() {
         for arguments in [&["run", "a", "--json"][..], &["run", "a", "--dry-run"], &["lock"]] {
             project.skillgate(arguments).exits(3).says("secret.stored").never_says(value);
         }
+        assert_eq!((project.run_dirs().len(), &project.record()["findings"][0]["rule"]), (3, &json!("secret.stored")));
         project.assert_never_stored(value);
+    }
+    for more in ["secrets: { ACME_KEY: VALUE }", "skills: { a: { var: 'token=VALUE' } }"] {
+        let project = Project::new();
+        let config = format!("chains: {{ c: {{ steps: [{{ skill: a }}] }} }}\n{}", more.replace("VALUE", &plain));
+        project.script("a", "", "echo ran").config(&config).run("c").exits(3).says("secret.stored").never_says(&plain);
     }
     let project = Project::new();
     project.script("a", "", "echo ran").config(&format!("# {plain}")).run("a").exits(0);
@@ -185,4 +191,22 @@ fn a_skill_that_does_not_load_is_left_out_and_the_rest_are_approved() {
     project.skillgate(&["lock"]).exits(2).says("not approved").says("digest: no longer reads a.test");
     project.run("digest").exits(0);
     Project::new().skillgate(&["lock", "--check"]).exits(1).says("lock.missing");
+}
+
+#[test]
+fn a_change_to_what_a_skill_may_do_with_an_mcp_server_is_drift() {
+    let project = locked();
+    project.skill("ask", "", "Ask.");
+    for (config, words) in [
+        ("skills: { ask: { mcp: notes } }", "ask: `mcp` now also has `notes`"),
+        (
+            "skills: { ask: { mcp: notes } }\nmcp: { notes: { reads: [get] } }",
+            "ask: `mcp.notes.reads` now also has get",
+        ),
+        ("mcp: { notes: { reads: [get] } }", "ask: `mcp` no longer has `notes`"),
+    ] {
+        project.skillgate(&["lock"]).exits(0);
+        project.config(config).run("ask").exits(3).says("lock.drift");
+        assert!(project.record()["reason"].as_str().unwrap().contains(words), "{}", project.record()["reason"]);
+    }
 }

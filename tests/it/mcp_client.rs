@@ -295,3 +295,24 @@ fn an_aeon_skill_calls_its_server_unmodified_under_either_engine() {
         assert!(model.results()[0].contains("3 coins"), "{:?}", model.results());
     }
 }
+
+#[test]
+fn a_grant_must_name_the_server_its_secret_and_each_effect() {
+    use crate::grants::{issue, sign_again, signer};
+    let server = shop(|request| text(request, "done"));
+    let mut project = remote(&server, RULES);
+    project.config(&(project.read("skillgate.yml") + "\n" + &signer(&project, "key", &["-t", "ed25519"])));
+    let run = |project: &Project| project.skillgate(&["run", "job", "--grant", ".."]);
+    issue(&project, "job", &["--secrets"]);
+    run(&project).exits(3).says("the secret SHOP_TOKEN");
+    issue(&project, "job", &[]);
+    sign_again(&project, "grant@skillgate", |text| text.replace("- shop\n", "- other\n"));
+    run(&project).exits(3).says("the MCP server shop");
+    assert!(server.received().is_empty());
+    for flags in [&[][..], &["--allow", "pay"]] {
+        issue(&project, "job", flags);
+        let _model = Model::script(&mut project, [ask("get_price"), ask("buy")]);
+        run(&project).exits(0);
+    }
+    assert_eq!(called(&server), ["get_price", "get_price", "buy"]);
+}

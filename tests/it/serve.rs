@@ -81,7 +81,7 @@ fn run_skill_is_blocked_without_a_trusted_grant_whatever_the_config() {
     assert_eq!([result["status"].as_str().unwrap(), rule(&result)], ["blocked", "grant.missing"]);
     assert!(result["findings"][0]["fix"].as_str().unwrap().contains("grants.signers"));
     client.leave();
-    assert_eq!(project.run_dirs().len(), 1);
+    assert_eq!((project.run_dirs().len(), &project.record()["status"]), (4, &json!("blocked")));
 }
 
 #[test]

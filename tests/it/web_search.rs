@@ -121,3 +121,17 @@ fn check_says_when_a_skill_wants_search_and_has_none() {
     project.skill("job", "", "Count the files.");
     assert_eq!(has_search(""), (false, false));
 }
+
+#[test]
+fn a_grant_must_name_the_tool_and_its_services_key() {
+    let server = Server::start(|_| Reply::json(200, &json!({ "results": [page()] })));
+    let config = format!("search: {{ service: exa }}\nhosts:\n{}", server.hosts(&["api.exa.ai"]));
+    let mut project = crate::grants::trusting(&config);
+    project.set("EXA_API_KEY", SERVICE_KEY).skill("job", "", "Use WebSearch.");
+    for (flags, searches) in [(&["--tools", "Bash"][..], 0), (&["--secrets"], 0), (&[], 1)] {
+        crate::grants::issue(&project, "job", flags);
+        let _model = Model::script(&mut project, [search()]);
+        project.skillgate(&["run", "job", "--grant", ".."]).exits(0);
+        assert_eq!(server.received().len(), searches, "{flags:?}");
+    }
+}

@@ -19,6 +19,7 @@ use crate::event::Sink;
 use crate::finding::{Finding, Severity};
 use crate::github::fork::Base;
 use crate::record::{FileDigest, OUTPUT_FILE, Record};
+use crate::scan::stored::Persisted;
 use crate::schedule::{self, SLOT_TAKEN};
 use crate::skill::find;
 use crate::state::{Attempt, ChainTry, Place, Store};
@@ -62,7 +63,9 @@ impl<'a> Chain<'a> {
         }
         let base = Base::of(env, repository)?;
         let policy = base.as_ref().map_or(repository, |base| &base.folder);
-        let (config, name) = (Config::load(policy)?, config::Chain::name_in(wanted));
+        // The parser's error would show its line, and a secret on it.
+        let config = Config::load(policy).map_err(|error| Persisted::require_clean(policy).err().unwrap_or(error))?;
+        let name = config::Chain::name_in(wanted);
         let Some(shape) = config.chains.get(name).cloned() else { return Ok(None) };
         let request = Request { skill: config::Chain::label(policy, name), ..request.clone() };
         Ok(Some(Self { request, env, config, shape }))
@@ -70,12 +73,16 @@ impl<'a> Chain<'a> {
 
     /// An error means that no step began, or that the chain's record could not be kept.
     pub async fn run(&self, watcher: impl Fn() -> Sink) -> Result<ChainOutcome> {
-        let longest = self.longest()?;
+        let longest = match self.longest() {
+            Err(error) if error.status != Status::Blocked => return Err(error),
+            longest => longest,
+        };
+        let is_admitted = longest.is_ok();
         let mut stop = Stop::after(NO_TIMEOUT, self.request.cancel.clone())?;
         let mut outcome = ChainOutcome { record: self.start_record(), output: Vec::new() };
         outcome.record.save(&self.request.repository, b"")?;
 
-        let claimed = self.claim(&outcome.record.id, longest);
+        let claimed = longest.and_then(|longest| self.claim(&outcome.record.id, longest));
         let ending = match &claimed {
             Ok(_) => self.steps(&mut outcome, &mut stop, watcher).await,
             Err(error) => Err(error.clone()),
@@ -85,7 +92,7 @@ impl<'a> Chain<'a> {
         record.status = ending.as_ref().map_or_else(|error| error.status, |()| Status::Ok);
         record.reason = ending.as_ref().err().map(crate::record::reason);
         record.findings = ending.err().map(|error| error.findings).unwrap_or_default();
-        if !self.request.dry_run && !record.findings.iter().any(|finding| finding.rule == SLOT_TAKEN) {
+        if is_admitted && !self.request.dry_run && !record.findings.iter().any(|finding| finding.rule == SLOT_TAKEN) {
             record.notices.extend(self.keep(record, claimed.unwrap_or(false)).err().map(|error| {
                 let message = format!("the chain's summary is not kept: {}", crate::record::reason(&error));
                 Finding::new(Severity::Medium, "chain.not-kept", message)

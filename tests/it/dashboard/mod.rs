@@ -28,7 +28,11 @@ struct Answer {
 
 impl Dashboard {
     fn start(project: &Project) -> Self {
-        let mut child = project.command(&["dashboard", "--port", "0"]).spawn();
+        Self::with(project, &[])
+    }
+
+    fn with(project: &Project, flags: &[&str]) -> Self {
+        let mut child = project.command(&[&["dashboard", "--port", "0"], flags].concat()).spawn();
         let mut line = String::new();
         BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         let Some(host) = line.split(' ').find_map(|word| word.strip_prefix("http://")) else {

@@ -93,3 +93,17 @@ fn the_scan_page_has_the_commands_findings() {
     let rule = report["findings"][0]["rule"].as_str().unwrap();
     Dashboard::start(&project).settled("/scan").shows(rule).shows("skills/s/SKILL.md:");
 }
+
+#[test]
+fn a_dry_run_is_under_the_dashboards_grant() {
+    let project = crate::grants::trusting("");
+    project.script("job", "", "echo ran");
+    crate::grants::issue(&project, "job", &[]);
+    for (flags, status) in [(&[][..], "blocked"), (&["--grant", ".."], "ok")] {
+        let dashboard = Dashboard::with(&project, flags);
+        let started = dashboard.post("/dry-run", "skill=job").is(303);
+        let page = dashboard.settled(started.header("location").unwrap());
+        assert_eq!(project.record()["status"], status);
+        assert_eq!(page.body.contains("needs a signed grant"), status == "blocked");
+    }
+}

@@ -1,15 +1,21 @@
 //! Judged by what a permit lets through, not by how it is written.
 
+use std::path::Path;
+
 use fastrand::Rng;
 use hyper::{HeaderMap, Method};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::*;
 use crate::broker::classify::{Class, Outgoing, classify};
-use crate::permit::{Choices, decide};
-use crate::skill::Instructions;
+use crate::config::{Config, EffectRule, GrantId};
+use crate::grant::{Grant, Holder, Signed, Stated};
+use crate::pattern::{HostPattern, PathSet};
+use crate::permit::{Choices, Permit, decide, under_grant};
+use crate::skill::{Engine, Instructions, Mode, Skill};
 use crate::text::Source;
 
+const SIGNER: &str = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIEBALOVe12bfa2JNULDfpBwAUXUi9dd88S0CPtmK7qgj";
 const HOSTS: &[&str] = &["*", "a.x.test", "*.x.test", "*.a.x.test", "a.x.test:443", "*.x.test:8443", "y.test", "*:22"];
 const GLOBS: &[&str] = &["**", "docs", "docs/*.md", "src/**", "**/*.rs", "skills/**", "vault", "cache", "cache/a"];
 const FILES: &[&str] = &["a.md", "docs/a.md", "docs/b/c.rs", "src/a.rs", "skills/s/x", "vault/k", ".env", "cache/b"];
@@ -35,12 +41,13 @@ fn effects(random: &mut Rng, count: usize) -> Vec<Value> {
 fn config(random: &mut Rng) -> Config {
     let binding = json!({ "hosts": ["y.test"], "inject": ["header:x-key"] });
     let config = json!({
+        "grants": { "signers": [SIGNER] },
         "paths": { "confidential": ["vault"], "share": some(random, &["cache", "**/lib"]) },
         "secrets": { "ONE_KEY": binding, "TWO_KEY": binding },
         "skills": { "s": {
             "mode": one(random, &["read-only", "write"]),
             "allowed-tools": some(random, TOOLS),
-            "requires": some(random, SECRETS),
+            "requires": some(random, &["ONE_KEY?", "TWO_KEY?"]),
             "egress": some(random, HOSTS),
             "upload": some(random, &HOSTS[1..7]),
             "write-paths": some(random, GLOBS),
@@ -73,6 +80,16 @@ fn grant(random: &mut Rng) -> Grant {
     serde_json::from_value(grant).unwrap()
 }
 
+/// As it is once its signature is checked.
+fn signed(grant: &Grant, config: &Config) -> Signed {
+    let Grant { id, expires, actor, project, machine, .. } = grant.clone();
+    let signer = config.grants.signers[0].fingerprint();
+    Signed {
+        grant: grant.clone(),
+        stated: Stated { id, sha256: String::new(), signer, expires, actor, project, machine },
+    }
+}
+
 /// `None` where it is refused, and else the entries that it counts against.
 fn fate(permit: &Permit, method: &Method, url: &str) -> Option<Vec<usize>> {
     let request = Outgoing { method, url: &url.parse().unwrap(), headers: &HeaderMap::new(), body: b"" };
@@ -87,18 +104,23 @@ fn a_permit_under_any_grant_and_flags_is_what_both_the_config_and_the_grant_allo
     let source = Source::decode(b"---\nname: s\ndescription: d\n---\n", "skills/s/SKILL.md").unwrap();
     let skill = Skill::parse(source, Path::new("/repository/skills/s/SKILL.md")).unwrap();
     let (mut random, mut effects_let_through) = (Rng::with_seed(6), 0);
-    for _ in 0..200 {
+    let holder = Holder { actor: "a".into(), project: "p".into(), machine: "m".into() };
+    for _ in 0..250 {
         let (config, grant) = (config(&mut random), grant(&mut random));
         let flags = Choices {
             engine: random.choice([None, Some(Engine::Script), Some(Engine::Agent)]).flatten(),
             model: random.bool().then(|| "openai/any".parse().unwrap()),
         };
-        let permit = |choices| decide(&skill, &config, &Instructions::default(), choices).unwrap().permit;
-        let (wide, got) = (permit(&Choices::default()), narrow(permit(&flags), &grant, own_files(&skill)));
+        let permit = |choices: &Choices| decide(&skill, &config, &Instructions::default(), choices).unwrap().permit;
+        let (wide, signed) = (permit(&Choices::default()), signed(&grant, &config));
+        let narrowed = under_grant(&permit(&flags), &skill, &config, &signed, &holder, Timestamp::UNIX_EPOCH);
+        let has_tool = |tool: &str| grant.tools.iter().any(|name| name == tool);
+        assert_eq!(narrowed.is_err(), flags.engine == Some(Engine::Script) && !has_tool("Bash"), "{narrowed:?}");
+        let Ok(got) = narrowed.map(|decision| decision.permit) else { continue };
         let (scope, seen) = (&grant.scope, format!("{wide:#?}\n{grant:#?}\n{got:#?}"));
 
         assert!(got.mode <= wide.mode && got.mode <= scope.mode, "{seen}");
-        assert!(got.tools.iter().all(|tool| wide.tools.contains(tool) && has_tool(&grant, *tool)), "{seen}");
+        assert!(got.tools.iter().all(|tool| wide.tools.contains(tool) && has_tool(&tool.to_string())), "{seen}");
         for (name, secret) in &wide.secrets {
             assert_eq!(got.secrets.get(name), scope.secrets.contains(name).then_some(secret), "{seen}");
         }
