@@ -25,11 +25,31 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let field = r#"(?:(?:access|refresh|id|session|auth)[_-]?token|"token|session-id|client_?secret)"?: *"?"#;
     pattern(&format!(r"(?i-u:{parameter}|{field})([A-Za-z0-9._~+/=%-]+)"))
 });
+/// Wider than `TOKEN`, and so for replies alone: a word masked in the repository's own text would spoil a replay.
+static HANDED_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"[\w-]*(?:token|secret|passw(?:or)?d|credentials?|signature|jwt|session[_-]?id|(?:api|access|secret|private|session)[_-]?key)";
+    let places = [
+        // JSON, also inside a string; a form or a query; a header; XML.
+        format!(r#""{name}\\*" *: *\\*""#),
+        format!(r"(?:^|[?&;]|u0026){name}="),
+        format!(r"^{name}: *"),
+        format!(r"<{name}>"),
+        r"\bbearer +".to_owned(),
+    ];
+    let password_in_url = r"(?-u:://[\w.%-]*:([\w.~+=%-]+)@)";
+    pattern(&format!(r"(?i-u:{})((?:[A-Za-z0-9._~+/=%-]|\\/)+)|{password_in_url}", places.join("|")))
+});
 static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^location: (\S+)"));
 
 pub fn json(value: &mut Value) {
     let mut words = BTreeSet::new();
     each_string(value, &mut |text| collect(text, &mut words));
+    let requests = value.get_mut("requests").and_then(Value::as_array_mut).into_iter().flatten();
+    for reply in requests.filter_map(|request| request.get_mut("reply")) {
+        each_string(reply, &mut |text| {
+            words.extend(HANDED_OUT.captures_iter(text).flat_map(|found| parts(found.extract::<1>().1[0])))
+        });
+    }
     let masks: Vec<_> = words.iter().map(|word| mask(word)).collect();
     let search = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&words);
     let search = search.expect("a recording is far smaller than an automaton may be");
@@ -43,23 +63,32 @@ pub fn json(value: &mut Value) {
 }
 
 fn collect(text: &str, words: &mut BTreeSet<String>) {
-    let mut take = |value: &str, is_wanted: fn(&str) -> bool| {
-        let decoded = percent_decode_str(value).decode_utf8_lossy();
-        let runs = decoded.split(|c: char| !c.is_ascii_alphanumeric());
-        let runs = runs.filter(|run| run.len() >= SHORTEST && !run.starts_with(MARK) && is_wanted(run));
-        words.extend(runs.map(str::to_owned));
-    };
-    COOKIE.captures_iter(text).for_each(|found| take(&found[2], is_random));
-    TOKEN.captures_iter(text).for_each(|found| take(&found[1], is_random));
+    words.extend(COOKIE.captures_iter(text).flat_map(|found| parts(&found[2])));
+    words.extend(TOKEN.captures_iter(text).flat_map(|found| parts(&found[1])));
     // A commit or a digest is no credential, and the repository may well name it too.
     let is_token =
         |run: &str| run.len() >= 20 && is_random(run) && !([40, 64].contains(&run.len()) && hex::decode(run).is_ok());
-    LOCATION.captures_iter(text).for_each(|found| take(&found[1], is_token));
+    words.extend(LOCATION.captures_iter(text).flat_map(|found| runs(&found[1], "", is_token)));
+}
+
+/// What to mask of a credential. No encoding changes `-` or `_`, so the short groups of a UUID go with the long.
+fn parts(value: &str) -> Vec<String> {
+    [runs(value, "", is_random), runs(value, "-_", is_mixed)].concat()
+}
+
+fn runs(value: &str, joiners: &str, is_wanted: fn(&str) -> bool) -> Vec<String> {
+    let decoded = percent_decode_str(value).decode_utf8_lossy();
+    let runs = decoded.split(|c: char| !c.is_ascii_alphanumeric() && !joiners.contains(c));
+    runs.filter(|run| run.len() >= SHORTEST && !run.contains(MARK) && is_wanted(run)).map(str::to_owned).collect()
 }
 
 fn is_random(word: &str) -> bool {
+    is_mixed(word) || word.len() >= 16
+}
+
+fn is_mixed(word: &str) -> bool {
     let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().any(kind);
-    has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic) || word.len() >= 16
+    has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
 }
 
 /// Half of it is a digest, so that two words stay two.

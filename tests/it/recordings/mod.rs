@@ -115,6 +115,31 @@ fn a_recording_holds_no_secret_cookie_or_one_time_url_and_still_replays() {
 }
 
 #[test]
+fn what_a_server_hands_out_is_masked_in_each_usual_form_and_the_repositorys_text_is_not() {
+    const BODY: &str = r#"{"api_key": "hidden1aaaa", "password" : "hidden2bbbb", "SecretAccessKey":"a\/hidden3cccc"}
+{"body":"{\"access_token\":\"hidden4dddd\"}", "name": "kept1aaaa", "auth": "Bearer hidden5eeee"}
+access_token=hidden6ffff&scope=kept2bbbb
+<SessionToken>hidden7gggg</SessionToken> https://user:hidden8hhhh@h.test/?api_key=hidden9iiii
+{"token": "550e8400-e29b-41d4-a716-446655440000", "url": "https://h.test:8443/kept4dddd"}
+"#;
+    let (mut project, _server) = world("", |_| Reply::ok(BODY).header("x-subject-token", "hidden0jjjj"));
+    project.skill("s", "egress: other.test", "Fetch.").write("sample.json", r#"{"password": "kept3cccc"}"#);
+    let turns = [
+        bash("curl -si https://other.test/login; grep kept3cccc sample.json"),
+        bash("curl -s https://other.test/as/550e8400-e29b-41d4-a716-446655440000/hidden1aaaa"),
+    ];
+    let _model = Model::script(&mut project, turns);
+    record(&project).exits(0);
+    let text = project.read(FILE);
+    let hidden = (0..10).map(|number| format!("hidden{number}"));
+    for hidden in hidden.chain(["e29b-", "446655440000"].map(String::from)) {
+        assert!(!text.contains(&hidden), "{hidden} in {text}");
+    }
+    assert!(["kept1aaaa", "kept2bbbb", "kept3cccc", "kept4dddd"].iter().all(|kept| text.contains(kept)), "{text}");
+    replay(&project, &[]).exits(0);
+}
+
+#[test]
 fn a_replay_sends_keeps_and_delivers_nothing() {
     let entry = "mode: write, attest: false, effects: [{ request: 'POST api.test/pay', kind: pay }]";
     let (mut project, server) = world(entry, echo);
