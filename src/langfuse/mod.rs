@@ -36,6 +36,7 @@ const MAX_BATCH: usize = 1 << 20;
 
 pub struct Trace {
     shared: Arc<Shared>,
+    spans: Arc<Mutex<Spans>>,
     end: oneshot::Sender<()>,
     streaming: JoinHandle<()>,
 }
@@ -46,8 +47,8 @@ struct Shared {
     queue: Arc<Mutex<Queue>>,
 }
 
+#[derive(Default)]
 struct Queue {
-    spans: Spans,
     /// Encoded, oldest first. Each stays until Langfuse has answered for it.
     waiting: VecDeque<Vec<u8>>,
     bytes: usize,
@@ -66,25 +67,22 @@ impl Trace {
         if settings.with_content {
             scope.events.want(Detail::Words);
         }
-        let spans = Spans::new(scope, began, settings.with_content);
-        let queue = Arc::new(Mutex::new(Queue { spans, waiting: VecDeque::new(), bytes: 0, lost: 0, fault: None }));
+        let spans = Arc::new(Mutex::new(Spans::new(scope, began, settings.with_content)));
+        let (queue, maker) = (Arc::<Mutex<Queue>>::default(), spans.clone());
         let shared = Arc::new(Shared { scope: scope.clone(), settings, queue: queue.clone() });
         scope.events.subscribe(move |stamped| {
-            let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
-            match queue.spans.of(stamped) {
-                Some(_) if queue.bytes >= MAX_QUEUE => queue.lost += 1,
-                Some(span) => queue.push(&span),
-                None => {}
+            if let Some(span) = lock(&maker).of(stamped) {
+                lock(&queue).offer(&span);
             }
         });
         let (end, ended) = oneshot::channel();
-        Some(Self { streaming: tokio::spawn(shared.clone().stream(ended)), shared, end })
+        Some(Self { streaming: tokio::spawn(shared.clone().stream(ended)), shared, spans, end })
     }
 
     /// Sends the rest, and says so if something has not arrived.
     pub async fn finish(self, record: &Record, output: &[u8], score: Option<&Score>) {
-        let Self { shared, end, mut streaming } = self;
-        let root = shared.queue().spans.root(record, output);
+        let Self { shared, spans, end, mut streaming } = self;
+        let root = lock(&spans).root(record, output);
         shared.queue().push(&root);
         let _ = end.send(());
         let mut is_scored = score.is_none();
@@ -108,7 +106,20 @@ impl Trace {
     }
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 impl Queue {
+    fn offer(&mut self, span: &otlp::Span) {
+        if self.bytes >= MAX_QUEUE { self.lost += 1 } else { self.push(span) }
+    }
+
+    /// Takes off the oldest, once Langfuse has answered for them.
+    fn settle(&mut self, count: usize) {
+        self.bytes -= self.waiting.drain(..count).map(|span| span.len()).sum::<usize>();
+    }
+
     fn push(&mut self, span: &otlp::Span) {
         let encoded = span.encode_to_vec();
         self.bytes += encoded.len();
@@ -127,7 +138,7 @@ impl Queue {
 
 impl Shared {
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.queue)
     }
 
     async fn stream(self: Arc<Self>, mut ended: oneshot::Receiver<()>) {
@@ -144,7 +155,7 @@ impl Shared {
     async fn flush(&self) {
         loop {
             let batch = self.queue().batch();
-            let (count, bytes) = (batch.len(), batch.iter().map(Vec::len).sum::<usize>());
+            let count = batch.len();
             if count == 0 {
                 return;
             }
@@ -160,8 +171,7 @@ impl Shared {
                 }
                 queue.lost += count;
             }
-            queue.waiting.drain(..count);
-            queue.bytes -= bytes;
+            queue.settle(count);
         }
     }
 
@@ -190,5 +200,21 @@ impl Shared {
             if status.as_u16() == 401 { "; check the keys, and that LANGFUSE_BASE_URL names their region" } else { "" };
         let refusal = || Error::failed("langfuse.undelivered", format!("it answered {status}{hint}"));
         if status.is_success() { Ok(()) } else { Err(Fault::of_reply(refusal(), status, reply.headers())) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_queue_counts_new_spans_as_lost_until_a_batch_has_left() {
+        let (mut queue, mut span) = (Queue::default(), otlp::Span::default());
+        span.set("content", "x".repeat(64 << 10));
+        (0..100).for_each(|_| queue.offer(&span));
+        assert_eq!((queue.waiting.len(), queue.lost, queue.batch().len()), (64, 36, 16));
+        queue.settle(16);
+        (0..17).for_each(|_| queue.offer(&span));
+        assert_eq!((queue.waiting.len(), queue.lost), (64, 37));
     }
 }

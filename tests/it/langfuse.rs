@@ -57,6 +57,39 @@ fn content_goes_only_where_the_data_class_and_the_operator_allow() {
 }
 
 #[test]
+fn a_tool_name_that_the_model_made_up_is_content() {
+    for (class, is_sent) in [("public", true), ("private", false)] {
+        let collector = healthy();
+        let mut project = traced(&format!("data-class: {class}"), &collector);
+        let _model = Model::script(&mut project, [model::call("name-words", json!({}))]);
+        project.run("s").exits(0).never_says("langfuse.");
+        assert_eq!(all(&collector).contains("name-words"), is_sent, "{class}");
+    }
+}
+
+#[test]
+fn cached_tokens_are_counted_once_each() {
+    let usage = json!({ "input_tokens": 100, "cache_read_input_tokens": 2000, "cache_creation_input_tokens": 300 });
+    let events = [
+        json!({ "type": "message_start", "message": { "role": "assistant", "content": [], "usage": usage } }),
+        json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "text", "text": "" } }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": "done" } }),
+        json!({ "type": "content_block_stop", "index": 0 }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" }, "usage": { "output_tokens": 10 } }),
+        json!({ "type": "message_stop" }),
+    ];
+    let stream = events.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).concat();
+    let provider = Server::start(move |_| Reply::ok(stream.clone()).header("content-type", "text/event-stream"));
+    let collector = healthy();
+    let mut project = traced("", &collector);
+    project.set("ANTHROPIC_API_KEY", model::KEY).set("ANTHROPIC_BASE_URL", provider.url());
+    project.run("s").exits(0).never_says("langfuse.");
+    let usage =
+        json!({ "input": 100, "output": 10, "input_cache_read": 2000, "input_cache_creation": 300, "total": 2410 });
+    assert!(all(&collector).contains(&usage.to_string()), "{}", all(&collector));
+}
+
+#[test]
 fn tracing_is_off_when_switched_off_or_badly_set() {
     let collector = healthy();
     let project = traced("", &collector);
