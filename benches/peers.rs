@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use support::model::{KEY, bash, say};
 use support::{Ended, Project, Received, Reply, Server};
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 9;
 const TASK: &str = "Run `echo hi` until you are told to stop.";
 
 /// What the model knows of the run under way.
@@ -32,7 +32,10 @@ struct Session {
     last_request: String,
     /// Set in the round that measures memory, which is not timed.
     weigh: bool,
-    peak_kib: u64,
+    /// Of all its processes together, with each shared page counted once.
+    peak_mib: f64,
+    /// The peak resident size of its largest process.
+    largest_mib: f64,
 }
 
 fn main() {
@@ -67,17 +70,17 @@ fn main() {
     }
     let medians: Vec<_> = times.into_iter().map(median).collect();
 
-    println!(
-        "| {calls} calls | median of {ROUNDS} | times skillgate's | peak memory | times skillgate's | first request |"
-    );
-    println!("| --- | ---: | ---: | ---: | ---: | ---: |");
+    println!("| {calls} calls | median of {ROUNDS} | ratio | peak memory | ratio | largest process | first request |");
+    println!("| --- | ---: | ---: | ---: | ---: | ---: | ---: |");
     for (((name, _), seen), millis) in programs.iter().zip(&weighed).zip(&medians) {
-        let (slower, larger) = (millis / medians[0], seen.peak_kib as f64 / weighed[0].peak_kib as f64);
-        let (mib, kb) = (seen.peak_kib as f64 / 1024.0, seen.first_request as f64 / 1000.0);
-        println!("| {name} | {millis:.1} ms | {slower:.1} | {mib:.1} MiB | {larger:.1} | {kb:.1} kB |");
+        let (slower, larger) = (millis / medians[0], seen.peak_mib / weighed[0].peak_mib);
+        let (mib, largest, kb) = (seen.peak_mib, seen.largest_mib, seen.first_request as f64 / 1000.0);
+        println!(
+            "| {name} | {millis:.1} ms | {slower:.1} | {mib:.1} MiB | {larger:.1} | {largest:.1} MiB | {kb:.1} kB |"
+        );
     }
     let floor = medians[programs.len()];
-    println!("| floor: bare bwrap, and bash for each call | {floor:.1} ms | {:.1} | | | |", floor / medians[0]);
+    println!("| floor: bare bwrap, and bash for each call | {floor:.1} ms | {:.1} | | | | |", floor / medians[0]);
 }
 
 /// Several peers call home by default.
@@ -138,7 +141,9 @@ fn answer(request: &Received, session: &mut Session) -> Reply {
         session.last_request = request.text();
     }
     if session.weigh {
-        session.peak_kib = session.peak_kib.max(peak_kib_below(std::process::id()));
+        let tree = descendants(std::process::id());
+        session.peak_mib = session.peak_mib.max(tree.iter().map(|pid| mib(*pid, "smaps_rollup", "Pss:")).sum());
+        session.largest_mib = tree.iter().map(|pid| mib(*pid, "status", "VmHWM:")).fold(session.largest_mib, f64::max);
     }
     match request.path() {
         "/v1/messages" => if is_last { say("done") } else { bash(COMMAND) }.reply(number),
@@ -163,18 +168,21 @@ fn responses_reply(number: usize, is_last: bool) -> Reply {
     Reply::ok(events.map(|event| format!("data: {event}\n\n")).concat()).header("content-type", "text/event-stream")
 }
 
-/// The sum of the peak resident sizes of all live descendants. Shared pages count once for each process.
-fn peak_kib_below(pid: u32) -> u64 {
-    let read = |path: PathBuf| std::fs::read_to_string(path).unwrap_or_default();
+fn descendants(pid: u32) -> Vec<u32> {
     let threads = Path::new(&format!("/proc/{pid}/task")).read_dir().into_iter().flatten().flatten();
-    let children: String = threads.map(|thread| read(thread.path().join("children"))).collect();
-    let weigh = |child: &str| {
-        let status = read(format!("/proc/{child}/status").into());
-        let own =
-            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-        own.unwrap_or(0) + peak_kib_below(child.parse().unwrap())
+    let children: String = threads.filter_map(|it| std::fs::read_to_string(it.path().join("children")).ok()).collect();
+    let children = children.split_whitespace().map(|child| child.parse().unwrap());
+    children.flat_map(|child| [vec![child], descendants(child)].concat()).collect()
+}
+
+/// A size that the kernel reports of a process, in MiB. One that has just ended has none.
+fn mib(pid: u32, file: &str, field: &str) -> f64 {
+    let text = match std::fs::read_to_string(format!("/proc/{pid}/{file}")) {
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => panic!("cannot weigh process {pid}"),
+        text => text.unwrap_or_default(),
     };
-    children.split_whitespace().map(weigh).sum()
+    let kib = text.lines().find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse().ok());
+    kib.unwrap_or(0.0) / 1024.0
 }
 
 /// What any sandboxed runner must spend, with no model and no checks.

@@ -1,7 +1,5 @@
 //! Runs agent skills unattended. `docs/architecture.md` is the map: each group of modules uses only those above it.
 
-#![allow(dead_code, unused_imports, unused_variables)]
-
 mod env;
 mod error;
 mod event;

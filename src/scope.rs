@@ -31,6 +31,8 @@ pub struct Scope {
     pub redactor: Redactor,
     pub events: Events,
     pub http: Http,
+    /// Left out of the stage, though the permit does not hide them.
+    pub unstaged: crate::pattern::PathSet,
     /// Present in a replay, which sends and delivers nothing.
     pub playback: Option<Arc<dyn Playback>>,
 }

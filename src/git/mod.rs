@@ -12,7 +12,7 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 
 pub use remote::Remote;
-pub use retry::{DENIED, RACED, REJECTED, UNREACHABLE, has_rule, retry};
+pub use retry::{has_rule, retry};
 
 /// What git needs to find the user's settings. No secret is among them.
 const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];

@@ -5,6 +5,6 @@ pub mod fork;
 mod job;
 mod site;
 
-pub use api::{Api, Fault, Repeat};
+pub use api::{Api, Repeat};
 pub use job::Job;
 pub use site::{name_in, site};

@@ -23,10 +23,6 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub fn passing(error: Error) -> Self {
-        Self { error, passing: true, wait: None }
-    }
-
     /// `error`, judged by the status and the `retry-after` of the reply that it is about.
     pub fn of_reply(error: Error, status: StatusCode, headers: &HeaderMap) -> Self {
         let passing = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=529);

@@ -24,10 +24,10 @@ use budget::Budget;
 use price::Tariff;
 use provider::Provider;
 
-pub use conversation::{Conversation, Tool, ToolResult};
+pub use conversation::{Tool, ToolResult};
 pub use provider::{SUBSCRIPTION, key_names};
 pub use relay::{Relay, Relayed};
-pub use reply::{Call, Reply, Stop};
+pub use reply::{Call, Stop};
 pub use search::{Findings, Page};
 pub use session::Session;
 

@@ -1,6 +1,5 @@
 //! Reads what a run is made from, and decides its permit.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::granted::{self, Policy};
@@ -81,7 +80,6 @@ impl Plan {
         };
         let drift = made_from.drift();
 
-        tape.hide(repository, &mut permit);
         let env = &tape.with_stand_ins(env, &config, &permit);
 
         let required = permit.all_secrets().map(|(name, _)| name);
@@ -100,6 +98,7 @@ impl Plan {
             id: new_id(started_at),
             repository: repository.clone(),
             http: if tape.player().is_some() { Http::offline() } else { Http::new(env, &config.hosts) },
+            unstaged: tape.unstaged(repository),
             playback: tape.player().map(|player| player.clone() as _),
             events: Events::new(redactor.clone()),
             permit,
@@ -141,6 +140,7 @@ impl Plan {
             id: new_id(started_at),
             repository: repository.clone(),
             http: Http::offline(),
+            unstaged: Default::default(),
             playback: None,
             events: Events::new(redactor.clone()),
             permit: Permit::nothing(&skill, config.class_of(&skill.name)),

@@ -11,7 +11,7 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::event::Event;
 use crate::finding::{Finding, Severity};
-use crate::pattern::PathPattern;
+use crate::pattern::{PathPattern, PathSet};
 use crate::permit::Permit;
 use crate::recording::{self, Capture, Opening, Player, Recording};
 use crate::scope::{Playback, Scope};
@@ -32,12 +32,11 @@ impl Tape {
         if let Self::Replay { player, .. } = self { Some(player) } else { None }
     }
 
-    /// Keeps recordings out of the stage, where a replay would find one that the recorded run did not.
-    pub(super) fn hide(&self, repository: &Path, permit: &mut Permit) {
-        let (Self::Record { file, .. } | Self::Replay { file, .. }) = self else { return };
+    /// The recordings to keep out of the stage, where a replay would find one that the recorded run did not.
+    pub(super) fn unstaged(&self, repository: &Path) -> PathSet {
+        let (Self::Record { file, .. } | Self::Replay { file, .. }) = self else { return PathSet::default() };
         let own = inside(repository, file).map(|path| PathPattern::literal(&path.to_string_lossy()));
-        let hidden = permit.paths.hidden.patterns().iter().cloned();
-        permit.paths.hidden = hidden.chain(own).chain(recording::USUAL_PLACES.parse()).collect();
+        own.into_iter().chain(recording::USUAL_PLACES.parse()).collect()
     }
 
     /// A replay's has the machine's places, and the facts of the recorded job.

@@ -6,4 +6,4 @@ mod due;
 
 pub use claim::{Claim, SLOT_TAKEN, finish, hold, keep};
 pub use cron::Schedule;
-pub use due::{DEFAULT_CATCH_UP, Due, due, rests_until};
+pub use due::{DEFAULT_CATCH_UP, due, rests_until};

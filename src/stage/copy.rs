@@ -118,7 +118,8 @@ impl Copier<'_> {
     }
 
     fn may_show(&self, path: &Path) -> bool {
-        if path.iter().any(is_never_staged) || self.scope.permit.paths.hides(&self.known_as.join(path)) {
+        let (Scope { permit, unstaged, .. }, known) = (self.scope, self.known_as.join(path));
+        if path.iter().any(is_never_staged) || permit.paths.hides(&known) || unstaged.covers_in_any_case(&known) {
             return false;
         }
         let secret = self.scope.redactor.find(path.as_os_str().as_bytes());

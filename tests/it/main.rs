@@ -2,7 +2,7 @@
 //!
 //! The tests marked `#[ignore]` need public test data or other people's programs. `.ci/run` provides those, and runs them.
 
-#![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr, dead_code, unused_imports)]
+#![allow(clippy::unwrap_used, clippy::print_stdout, clippy::print_stderr)]
 
 mod support;
 
@@ -27,6 +27,7 @@ mod import;
 mod init;
 mod inventory;
 mod langfuse;
+mod layers;
 mod lock;
 mod mcp_client;
 mod memory;

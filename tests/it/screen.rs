@@ -1,5 +1,7 @@
 //! The injection screen, and the frame around a tool's result.
 
+// The matcher is pure, so its many cases need no run each.
+#[allow(unused_imports)]
 #[path = "../../src/injection/mod.rs"]
 mod injection;
 

@@ -9,7 +9,7 @@ use crate::support::model::{Model, Turn, bash, say};
 use crate::support::{Ended, Project, Received, Reply, Server, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const LOG_HOST: &str = "productionresultssa7.blob.core.windows.net";
+pub const LOG_HOST: &str = "productionresultssa7.blob.core.windows.net";
 
 /// In a repository on GitHub, after `event`.
 fn configured(name: &str, web: &Server, event: Option<(&str, Value)>) -> Project {
@@ -31,7 +31,7 @@ fn posts(web: &Server) -> Vec<(String, Value)> {
     posts.map(|request| (request.path().to_owned(), request.json())).collect()
 }
 
-fn github(request: &Received) -> Reply {
+pub fn github(request: &Received) -> Reply {
     let body = match request.path().trim_start_matches("/repos/octo/demo") {
         _ if request.method == "POST" => {
             return Reply::json(201, &json!({ "html_url": "https://github.com/octo/demo/pull/8" }));
@@ -144,24 +144,26 @@ fn explain_failed_ci_follows_a_log_to_its_store_without_the_token() {
     assert_eq!((log.path(), log.header("authorization")), ("/log", None));
 }
 
+pub fn osv(request: &Received) -> Reply {
+    if request.method == "GET" {
+        let ranges = json!([{ "events": [{ "introduced": "0" }, { "fixed": "2.0.1" }] }]);
+        return Reply::json(
+            200,
+            &json!({ "id": "GHSA-1", "affected": [{ "package": { "name": "@a/pad" }, "ranges": ranges }] }),
+        );
+    }
+    let hit = |query: &Value| {
+        if query["package"]["name"] == "@a/pad" { json!({ "vulns": [{ "id": "GHSA-1" }] }) } else { json!({}) }
+    };
+    Reply::json(
+        200,
+        &json!({ "results": request.json()["queries"].as_array().unwrap().iter().map(hit).collect::<Vec<_>>() }),
+    )
+}
+
 #[test]
 fn dependency_report_asks_about_each_locked_package_and_reads_its_advisories() {
-    let web = Server::start(|request| {
-        if request.method == "GET" {
-            let ranges = json!([{ "events": [{ "introduced": "0" }, { "fixed": "2.0.1" }] }]);
-            return Reply::json(
-                200,
-                &json!({ "id": "GHSA-1", "affected": [{ "package": { "name": "@a/pad" }, "ranges": ranges }] }),
-            );
-        }
-        let hit = |query: &Value| {
-            if query["package"]["name"] == "@a/pad" { json!({ "vulns": [{ "id": "GHSA-1" }] }) } else { json!({}) }
-        };
-        Reply::json(
-            200,
-            &json!({ "results": request.json()["queries"].as_array().unwrap().iter().map(hit).collect::<Vec<_>>() }),
-        )
-    });
+    let web = Server::start(osv);
     let mut project = configured("dependency-report", &web, None);
     project
         .write("Cargo.lock", "version = 4\n\n[[package]]\nname = \"time\"\nversion = \"0.1.45\"\n")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::shipped::{LOG_HOST, github, osv};
 use crate::support::model::{Model, Turn, bash, say};
 use crate::support::{Project, Received, Reply, Server};
 
@@ -14,6 +15,8 @@ struct Shipped {
     skill: &'static str,
     /// Its `--var`.
     var: &'static str,
+    /// The name and the JSON of the event that starts it.
+    event: Option<(&'static str, &'static str)>,
     /// The secrets that are set. Each gets a made-up value.
     secrets: &'static [&'static str],
     /// The hosts that `serve` stands in for.
@@ -23,37 +26,95 @@ struct Shipped {
     turns: fn(&str) -> Vec<Turn>,
 }
 
-const SHIPPED: &[Shipped] = &[Shipped {
-    skill: "release-digest",
-    var: "example/widgets example/gadgets",
-    secrets: &["GITHUB_TOKEN"],
-    hosts: &["api.github.com"],
-    serve: |request| {
-        let release = |tag: &str, age: i64, notes: &str| {
-            json!({
-                "tag_name": tag, "draft": false, "prerelease": false, "published_at": days_ago(age), "body": notes,
-                "html_url": format!("https://github.com/example/widgets/releases/tag/{tag}"),
-            })
-        };
-        let notes = "Security: a crafted archive could write outside its folder. `Widget::open` is removed; use \
+const SHIPPED: &[Shipped] = &[
+    Shipped {
+        skill: "release-digest",
+        var: "example/widgets example/gadgets",
+        event: None,
+        secrets: &["GITHUB_TOKEN"],
+        hosts: &["api.github.com"],
+        serve: |request| {
+            let release = |tag: &str, age: i64, notes: &str| {
+                json!({
+                    "tag_name": tag, "draft": false, "prerelease": false, "published_at": days_ago(age), "body": notes,
+                    "html_url": format!("https://github.com/example/widgets/releases/tag/{tag}"),
+                })
+            };
+            let notes = "Security: a crafted archive could write outside its folder. `Widget::open` is removed; use \
             `Widget::load`. Loading is twice as fast.";
-        match request.path() {
-            "/repos/example/widgets/releases" => {
-                Reply::json(200, &json!([release("v2.0.0", 2, notes), release("v1.9.0", 40, "Adds themes.")]))
+            match request.path() {
+                "/repos/example/widgets/releases" => {
+                    Reply::json(200, &json!([release("v2.0.0", 2, notes), release("v1.9.0", 40, "Adds themes.")]))
+                }
+                _ => Reply::json(200, &json!([])),
             }
-            _ => Reply::json(200, &json!([])),
-        }
-    },
-    turns: |skill| {
-        let link = "[v2.0.0](https://github.com/example/widgets/releases/tag/v2.0.0)";
-        let digest = format!(
-            "## Act on these\n\n- example/widgets {link} stops a crafted archive from writing outside its folder: \
+        },
+        turns: |skill| {
+            let link = "[v2.0.0](https://github.com/example/widgets/releases/tag/v2.0.0)";
+            let digest = format!(
+                "## Act on these\n\n- example/widgets {link} stops a crafted archive from writing outside its folder: \
              upgrade.\n- It removes `Widget::open`: call `Widget::load`.\n\n## Worth knowing\n\n- example/widgets \
              {link} loads twice as fast.\n\nNo release: example/gadgets."
-        );
-        vec![bash(&block(skill, 0)), say(&digest)]
+            );
+            vec![bash(&block(skill, 0)), say(&digest)]
+        },
     },
-}];
+    Shipped {
+        skill: "issue-triage",
+        var: "",
+        event: Some(("issues", r#"{"issue": {"number": 7}}"#)),
+        secrets: &["GITHUB_TOKEN"],
+        hosts: &["api.github.com"],
+        serve: github,
+        turns: |skill| {
+            let choose = "echo bug > /tmp/labels; echo 'Automated triage: this looks like #3.' > /tmp/comment.md";
+            let report = "Labelled #7 `bug`, since it reports a crash. Commented that it looks like #3.";
+            vec![bash(&block(skill, 0)), bash(choose), bash(&block(skill, 1)), bash(&block(skill, 2)), say(report)]
+        },
+    },
+    Shipped {
+        skill: "pull-request-review",
+        var: "",
+        event: Some(("pull_request_review", r#"{"pull_request": {"number": 8}}"#)),
+        secrets: &["GITHUB_TOKEN"],
+        hosts: &["api.github.com"],
+        serve: github,
+        turns: |skill| {
+            let fault = json!({ "path": "mean.py", "line": 1, "body": "An empty list divides by zero." });
+            let review = json!({ "body": "Automated review. One fault.", "comments": [fault] });
+            let report =
+                "One fault: `mean.py:1` divides by zero for an empty list. https://github.com/octo/demo/pull/8";
+            let write = format!("echo '{review}' > /tmp/review.json");
+            vec![bash(&block(skill, 0)), bash(&write), bash(&block(skill, 1)), say(report)]
+        },
+    },
+    Shipped {
+        skill: "explain-failed-ci",
+        var: "",
+        event: None,
+        secrets: &["GITHUB_TOKEN"],
+        hosts: &["api.github.com", LOG_HOST],
+        serve: github,
+        turns: |skill| {
+            let report = "The job `test` fails at `pytest` with `ZeroDivisionError`. The log does not show where.";
+            vec![bash(&block(skill, 0)), say(report)]
+        },
+    },
+    Shipped {
+        skill: "dependency-report",
+        var: "",
+        event: None,
+        secrets: &[],
+        hosts: &["api.osv.dev"],
+        serve: osv,
+        turns: |skill| {
+            // A replay sees the files of whatever repository it runs in, so the list is made here.
+            let list = r"printf 'npm\t@a/pad\t2.0.0\ncrates.io\ttime\t0.3.41\n' > /tmp/packages";
+            let report = "## Upgrade now\n\n- `@a/pad` 2.0.0, fixed in 2.0.1: `npm install @a/pad@2.0.1`.\n\n2 packages checked.";
+            vec![bash(list), bash(&block(skill, 1)), say(report)]
+        },
+    },
+];
 
 fn days_ago(days: i64) -> String {
     (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)).strftime("%FT09:00:00Z").to_string()
@@ -80,10 +141,16 @@ fn copy() -> Project {
 
 #[test]
 fn each_row_makes_a_recording_that_replays() {
-    for Shipped { skill, var, secrets, hosts, serve, turns } in SHIPPED {
+    for Shipped { skill, var, event, secrets, hosts, serve, turns } in SHIPPED {
         let (mut project, server) = (copy(), Server::start(*serve));
         let config = std::fs::read_to_string(project.path("skillgate.yml")).unwrap_or_default();
         project.config(&format!("{config}\nhosts:\n{}", server.hosts(hosts)));
+        project.set("GITHUB_REPOSITORY", "octo/demo");
+        if let Some((name, payload)) = event {
+            let file = project.beside("event.json");
+            std::fs::write(&file, payload).unwrap();
+            project.set("GITHUB_EVENT_NAME", name).set("GITHUB_EVENT_PATH", file.display());
+        }
         for name in *secrets {
             project.set(name, format!("made-up-{}-4c1d7e", name.len()));
         }
