@@ -39,7 +39,8 @@ static HANDED_OUT: LazyLock<Regex> = LazyLock::new(|| {
     let password_in_url = r"(?-u:://[\w.%-]*:([\w.~+=%-]+)@)";
     pattern(&format!(r"(?i-u:{})((?:[A-Za-z0-9._~+/=%-]|\\/)+)|{password_in_url}", places.join("|")))
 });
-static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^location: (\S+)"));
+/// Less its host, which a replay must still find in the permit.
+static LOCATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^location: (?:(?:https?:)?//[^/?#\s]*)?(\S*)"));
 
 pub fn json(value: &mut Value) {
     let mut words = BTreeSet::new();
