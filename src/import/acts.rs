@@ -7,7 +7,7 @@ use url::Url;
 use super::gaps::{Gap, Weight};
 use super::hosts::is_client;
 use super::text::{self, Command, pattern};
-use crate::broker::classify::{Outgoing, classify};
+use crate::broker::classify::{Outgoing, classify, is_standard_read};
 use crate::config::{EffectKind, EffectRule, EffectTarget, GitHubAction, GitHubRule};
 use crate::finding::Lack;
 use crate::pattern::HostRoute;
@@ -175,6 +175,10 @@ impl<'a> Acts<'a> {
     /// In doubt it is irreversible, which holds it to the stricter rules.
     fn unnamed(&mut self, request: HostRoute) {
         let (route, on_github) = (&request.route, request.host.matches_name("api.github.com"));
+        if route.operation.as_deref().is_some_and(is_standard_read) {
+            let what = format!("if {} is a node, list `{route}` in its `read-routes`", request.host);
+            return self.gaps.push(Gap::new(Weight::SetUp, "import.unknown-node", what));
+        }
         let kind = match &*route.method {
             "DELETE" => EffectKind::Delete,
             "PUT" | "PATCH" => EffectKind::Update,

@@ -16,7 +16,7 @@ crate::words! {
     Weight, "weight" {
         /// A step of the skill cannot be done.
         Lacks = "lacks",
-        /// The operator must provide it, outside the config.
+        /// The operator must provide it, and no draft can.
         SetUp = "set-up",
         /// The step is done, with less or in another way.
         Differs = "differs",

@@ -56,8 +56,9 @@ fn each_job_gets_only_its_skills_permissions_and_secrets() {
             { "contents": "read", "actions": "read", "issues": "write", "pull-requests": "read" },
         ])
     );
+    let is_runners = |name: &str| name.starts_with("FLEET_") || name.starts_with("LANGFUSE_");
     let own = |job: &Value| {
-        let names = job["steps"][1]["env"].as_object().unwrap().keys().filter(|name| !name.starts_with("FLEET_"));
+        let names = job["steps"][1]["env"].as_object().unwrap().keys().filter(|name| !is_runners(name));
         json!(names.collect::<std::collections::BTreeSet<_>>())
     };
     assert_eq!(
@@ -66,6 +67,7 @@ fn each_job_gets_only_its_skills_permissions_and_secrets() {
     );
     assert_eq!(jobs["run-1"]["steps"][1]["env"]["TOPIC"], "${{ vars.TOPIC }}");
     assert_eq!(jobs["run-2"]["steps"][1]["env"]["FLEET_TOKEN"], "${{ secrets.FLEET_TOKEN }}");
+    assert_eq!(jobs["run-2"]["steps"][1]["env"]["LANGFUSE_SECRET_KEY"], "${{ secrets.LANGFUSE_SECRET_KEY }}");
     assert_eq!(of_each(&|job| job["steps"][2].is_object().into()), json!([false, true, true, true]), "uploads");
     assert_eq!(
         of_each(&|job| job["steps"][0]["with"]["persist-credentials"].clone()),

@@ -16,6 +16,7 @@ use crate::finding::{Finding, Lack};
 use crate::pattern::Route;
 use crate::permit::Permit;
 use operation::{Nature, Operation};
+pub use rpc::is_standard_read;
 
 /// A request in its one canonical form. Each secret still stands as `{NAME}`, so it is the same in every run.
 pub struct Outgoing<'a> {

@@ -71,8 +71,12 @@ pub fn in_url(url: &Url) -> Vec<Operation> {
     url.query_pairs().filter(|(key, value)| is_method(key, value)).map(|(_, method)| operation(&method)).collect()
 }
 
+pub fn is_standard_read(method: &str) -> bool {
+    READS.split(' ').any(|read| read == method)
+}
+
 fn operation(method: &str) -> Operation {
-    let nature = if READS.split(' ').any(|read| read == method) { Nature::Reads } else { Nature::Changes };
+    let nature = if is_standard_read(method) { Nature::Reads } else { Nature::Changes };
     Operation { name: is_name(method).then(|| method.to_owned()), nature }
 }
 

@@ -171,7 +171,9 @@ fn the_report_names_what_no_config_provides() {
     let rules = ["github.default-branch", "github.unchecked-write", "import.raw-secret", "notify.ignored"];
     assert_eq!(texts(&skills[0]["gaps"], "rule"), rules);
     assert_eq!(texts(&skills[0]["gaps"], "weight"), ["lacks", "lacks", "lacks", "differs"]);
-    assert_eq!([&skills[1]["gaps"], &skills[2]["gaps"]], [&json!([]); 2]);
+    assert_eq!(texts(&skills[1]["gaps"], "rule"), ["import.unknown-node"]);
+    assert_eq!(texts(&skills[1]["gaps"], "weight"), ["set-up"]);
+    assert_eq!(skills[2]["gaps"], json!([]));
 }
 
 #[test]
