@@ -34,8 +34,9 @@ const NAMES: &[&str] = &[
     "licensekey",
     "cookie",
 ];
-/// What people write in a value's place.
+/// What people, and recordings, write in a value's place.
 const STAND_INS: &[&str] = &[
+    "standin",
     "your",
     "xxx",
     "example",

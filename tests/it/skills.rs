@@ -32,6 +32,14 @@ fn the_shipped_skills_have_no_findings() {
 }
 
 #[test]
+fn the_shipped_skills_and_their_recordings_pass_the_scan() {
+    let (project, source) = (Project::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
+    let shipped = ["skills", "skillgate.yml", "CLAUDE.md", ".github"].map(|path| source.join(path));
+    assert!(project.program("cp").arg("-r").args(shipped).arg(".").status().unwrap().success());
+    project.skillgate(&["security", "scan", "--fail-on", "high"]).exits(0).says("0 high");
+}
+
+#[test]
 fn repo_report_describes_a_folder_with_no_key_and_no_network() {
     let project = shipped("repo-report");
     project
