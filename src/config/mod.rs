@@ -154,6 +154,7 @@ impl Config {
         // A newer config has keys that this release lacks, and its version is the more useful thing to report.
         let version = match &config {
             Ok(config) => config.version,
+            Err(error) if error.findings[0].rule == crate::yaml::TOO_COMPLEX => None,
             Err(_) => yaml_serde::from_str::<Versioned>(&source.text).ok().map(|config| config.version),
         };
         if let Some(version) = version.filter(|version| *version != VERSION) {

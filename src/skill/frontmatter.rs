@@ -87,6 +87,7 @@ fn split(source: &Source) -> Result<(String, usize)> {
     }
     let unclosed = || problem("the frontmatter has an unclosed fence", "add a line with `---` after its last key");
     let close = (open + 1..lines.len()).find(|line| is_fence(lines[*line])).ok_or_else(unclosed)?;
+    yaml::require_bounded(&source.path, &source.text[offset(open + 1)..offset(close)])?;
     let mut yaml: Vec<_> =
         lines[open + 1..close].iter().map(|line| yaml::with_plain_spaces(line.trim_end_matches('\n'))).collect();
     PROSE_KEYS.iter().for_each(|key| quote_prose(key, &mut yaml));

@@ -122,6 +122,17 @@ fn a_fault_in_the_config_is_an_error_at_its_line() {
 }
 
 #[test]
+fn yaml_that_is_costly_to_read_is_refused_and_an_ordinary_alias_is_not() {
+    let aliases = format!("a: &a [!t 1, {}]\nb: [{}]\n", "x,".repeat(20_000), "*a,".repeat(20_000));
+    for (yaml, cause) in [(format!("a: {}\n", "[".repeat(400_000)), "brackets open"), (aliases, "aliases that make")] {
+        project(format!("---\n{yaml}---\n"), "").skillgate(&["check"]).exits(2).says(cause);
+        project(CLEAN, yaml).skillgate(&["check"]).exits(2).says(cause);
+    }
+    let shared = "skills:\n  other: { egress: &hosts [a.test] }\n  demo: { egress: *hosts }\n";
+    assert_eq!(permit("", shared)["egress"], json!(["a.test"]));
+}
+
+#[test]
 fn a_section_of_the_config_that_is_left_empty_sets_nothing() {
     let config = "version: 1\nlimits:\npaths:\nsecrets:\nhosts:\nproviders:\nskills:\n  demo:\n    # mode: write\n";
     assert_eq!(permit("", config), permit("", ""));

@@ -1,11 +1,15 @@
 //! YAML that people type, with errors that point at the line.
 
+mod bounds;
+
 use serde::de::DeserializeOwned;
 use yaml_serde::Value;
 
 use crate::error::{Error, Result};
 use crate::finding::Span;
 use crate::text::{Source, commas, near_miss};
+
+pub use bounds::{TOO_COMPLEX, require_bounded};
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
@@ -24,6 +28,7 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn read(source: &'a Source, yaml: &'a str, rule: &'a str) -> Result<Self> {
+        require_bounded(&source.path, yaml)?;
         // Typed maps would let the last of two equal keys win; the untyped form refuses them.
         let value = yaml_serde::from_str(yaml).map_err(|error| explain(source, &error, rule))?;
         Ok(Self { source, yaml, rule, value })
