@@ -139,12 +139,16 @@ mod tests {
         ] {
             assert_eq!(clocks.swaps(old, new), Some(Vec::new()), "{old}");
         }
-        for (old, new) in
-            [("2026-02-22", "2026-02-23"), ("10:00", "11:00"), ("page=1", "page=2"), ("tmp.aBcDeF", "tmp.gHiJkL")]
-        {
+        for (old, new) in [
+            ("2026-02-22", "2026-02-23"),
+            ("10:00", "11:00"),
+            ("page=1", "page=2"),
+            ("id=cafe", "id=beef"),
+            ("tmp.aBcDeF", "tmp.gHiJkL"),
+        ] {
             assert_eq!(clocks.swaps(old, new).unwrap().len(), 1, "{old}");
         }
-        for (old, new) in [("a b", "a c"), ("a", "a b"), ("a, b", "a; b")] {
+        for (old, new) in [("a yes", "a not"), ("a", "a b"), ("a, b", "a; b")] {
             assert_eq!(clocks.swaps(old, new), None, "{old}");
         }
     }
