@@ -21,6 +21,7 @@ use support::model::{KEY, bash, say};
 use support::{Ended, Project, Received, Reply, Server};
 
 const ROUNDS: usize = 9;
+const WEIGHINGS: usize = 5;
 const TASK: &str = "Run `echo hi` until you are told to stop.";
 
 /// What the model knows of the run under way.
@@ -30,7 +31,7 @@ struct Session {
     asked: usize,
     first_request: usize,
     last_request: String,
-    /// Set in the round that measures memory, which is not timed.
+    /// Set in the rounds that measure memory, which are not timed.
     weigh: bool,
     /// Of all its processes together, with each shared page counted once.
     peak_mib: f64,
@@ -62,7 +63,13 @@ fn main() {
         assert_eq!(seen.last_request.matches("hi 42").count(), calls, "{command:?} did not run each call");
         (millis, seen)
     };
-    let weighed: Vec<_> = programs.iter_mut().map(|(_, command)| run(command, true).1).collect();
+    // Where code is loaded differs from run to run, and so does the number of pages that it touches.
+    let weigh = |(_, command): &mut (_, Command)| {
+        let mut seen: Vec<_> = (0..WEIGHINGS).map(|_| run(command, true).1).collect();
+        seen.sort_by(|a, b| a.peak_mib.total_cmp(&b.peak_mib));
+        seen.swap_remove(WEIGHINGS / 2)
+    };
+    let weighed: Vec<_> = programs.iter_mut().map(weigh).collect();
     let mut times = vec![Vec::new(); programs.len() + 1];
     for _ in 0..ROUNDS {
         programs.iter_mut().zip(&mut times).for_each(|((_, command), times)| times.push(run(command, false).0));
