@@ -1,4 +1,4 @@
-//! The order of modules that `src/main.rs` states.
+//! The order of modules that `src/lib.rs` states.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -20,16 +20,16 @@ fn imports(source: &Path, modules: &BTreeMap<String, usize>) -> BTreeMap<String,
             used.filter(|name| modules.contains_key(*name) && *name != module).map(str::to_owned).collect();
         imports.entry(module).or_default().extend(used);
     }
-    imports.remove("main");
+    imports.retain(|module, _| modules.contains_key(module));
     imports
 }
 
 #[test]
 fn no_module_imports_from_a_later_group_or_in_a_cycle() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let main = std::fs::read_to_string(source.join("main.rs")).unwrap();
+    let root = std::fs::read_to_string(source.join("lib.rs")).unwrap();
     let mut groups = BTreeMap::new();
-    for (group, lines) in main.split("\n\n").enumerate() {
+    for (group, lines) in root.split("\n\n").enumerate() {
         let names = lines.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
         groups.extend(names.map(|name| (name.to_owned(), group)));
     }
