@@ -11,7 +11,7 @@ use crate::finding::{Finding, Lack};
 use crate::pattern::{HostPattern, PathPattern};
 use crate::permit::{Permit, Tool};
 use crate::secret::{VariableName, catalog};
-use crate::skill::Mode;
+use crate::skill::{Mode, Requirement};
 use crate::yaml::{flow, quoted};
 
 /// More than an operator would read.
@@ -135,7 +135,7 @@ fn changed_keys(was: &Permit, now: &Permit) -> String {
         permit
             .secrets
             .iter()
-            .map(|(name, secret)| format!("{name}{}", if secret.optional { "?" } else { "" }))
+            .map(|(name, secret)| Requirement { name: name.clone(), optional: secret.optional })
             .collect()
     };
     // A secret's hosts come with it.

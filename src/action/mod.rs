@@ -35,18 +35,14 @@ pub fn input<T: FromStr<Err: std::fmt::Display>>(env: &Env, name: &str) -> Resul
 
 pub fn request(env: &Env, repository: &Path) -> Result<Request> {
     let missing = || Error::invalid("action.input", "the input `skill` is missing").fix("add `with: { skill: NAME }`");
+    let skill = input(env, "skill")?.ok_or_else(missing)?;
     Ok(Request {
-        repository: repository.to_owned(),
-        skill: input(env, "skill")?.ok_or_else(missing)?,
         var: input(env, "var")?,
         dry_run: input::<Flag>(env, "dry-run")?.is_some_and(|flag| flag.0),
         choices: Choices { engine: None, model: input(env, "model")? },
         slot: input(env, "slot")?,
-        interface: Interface::Action,
-        command: None,
         grant: input(env, "grant")?,
-        upload: None,
-        cancel: Default::default(),
+        ..Request::new(repository, skill, Interface::Action)
     })
 }
 

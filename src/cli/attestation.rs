@@ -40,11 +40,11 @@ pub struct Arguments {
 
 pub fn main(Command::Verify(arguments): Command, invocation: &Invocation) -> Result<u8> {
     let Arguments { file, repo, bundle, trusted_root, workflow, commit } = arguments;
-    let Invocation { repository, env, json, console } = invocation;
-    let subject = Subject::read(&repository.join(&file))?;
-    let mut roots = attest::trusted_roots(trusted_root.as_ref().map(|file| repository.join(file)).as_deref())?;
+    let Invocation { repository, env, json, console, .. } = invocation;
+    let subject = Subject::read(&invocation.path(&file))?;
+    let mut roots = attest::trusted_roots(trusted_root.as_ref().map(|file| invocation.path(file)).as_deref())?;
     let bundles = match bundle {
-        Some(file) => attest::read_bundles(&repository.join(file))?,
+        Some(file) => attest::read_bundles(&invocation.path(file))?,
         None => {
             let http = Http::new(env, &Config::load(repository)?.hosts);
             super::block_on(async {

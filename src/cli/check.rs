@@ -13,7 +13,8 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, console, .. } = invocation;
-    let report = lint(repository, &arguments.paths)?;
+    let paths: Vec<_> = arguments.paths.iter().map(|path| invocation.skill(path)).collect();
+    let report = lint(repository, &paths)?;
     if invocation.json {
         console.json(&report);
     } else {

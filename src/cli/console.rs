@@ -1,6 +1,6 @@
 //! All that the command line prints: redacted, and never a command to a terminal or to Actions.
 
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -9,16 +9,18 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::env::Env;
-use crate::error::Error;
+use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::secret::{Redactor, Vault};
 
-/// Cheap to clone. A closed pipe is no error: the reader has had enough.
+/// Cheap to clone.
 #[derive(Clone)]
 pub struct Console {
     env: Arc<Env>,
     repository: Option<Arc<Path>>,
     redactor: Arc<OnceLock<Redactor>>,
+    /// Why something did not reach stdout.
+    lost: Arc<OnceLock<io::Error>>,
     in_actions: bool,
     pub colour: bool,
 }
@@ -29,8 +31,9 @@ impl Console {
             env: Arc::new(env.clone()),
             repository: repository.map(Into::into),
             redactor: Arc::default(),
+            lost: Arc::default(),
             in_actions: env.get("GITHUB_ACTIONS").is_some(),
-            colour: std::io::stderr().is_terminal() && env.get("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
+            colour: io::stderr().is_terminal() && env.get("NO_COLOR").is_none() && env.get("TERM") != Some("dumb"),
         }
     }
 
@@ -51,17 +54,17 @@ impl Console {
 
     /// A line on stdout.
     pub fn say(&self, text: &str) {
-        let _ = writeln!(std::io::stdout(), "{}", self.inert(&self.redactor().text(text)));
+        self.print((self.inert(&self.redactor().text(text)) + "\n").as_bytes());
     }
 
     /// A line on stderr.
     pub fn note(&self, text: &str) {
-        let _ = writeln!(std::io::stderr(), "{}", self.inert(&self.redactor().text(text)));
+        let _ = writeln!(io::stderr(), "{}", self.inert(&self.redactor().text(text)));
     }
 
     /// One line of JSON on stdout.
     pub fn json(&self, value: &impl Serialize) {
-        let _ = writeln!(std::io::stdout(), "{}", self.json_line(value));
+        self.print((self.json_line(value) + "\n").as_bytes());
     }
 
     /// What `json` prints, for a caller that prints many lines at once.
@@ -74,13 +77,26 @@ impl Console {
 
     /// A run's output: its very bytes, unless a terminal or Actions would act on them.
     pub fn output(&self, bytes: &[u8]) {
-        let mut stdout = std::io::stdout();
-        let _ = if self.in_actions || stdout.is_terminal() {
-            stdout.write_all(self.inert(&String::from_utf8_lossy(bytes)).as_bytes())
-        } else {
-            stdout.write_all(bytes)
-        };
-        let _ = stdout.flush();
+        if !self.in_actions && !io::stdout().is_terminal() {
+            return self.print(bytes);
+        }
+        // What follows on stderr would otherwise go on in the output's last line.
+        let end = if bytes.last().is_none_or(|last| *last == b'\n') { "" } else { "\n" };
+        self.print((self.inert(&String::from_utf8_lossy(bytes)) + end).as_bytes());
+    }
+
+    /// A closed pipe is no fault: the reader has had enough.
+    fn print(&self, bytes: &[u8]) {
+        let mut stdout = io::stdout();
+        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => _ = self.lost.set(error),
+            _ => {}
+        }
+    }
+
+    /// Fails if stdout did not take all that was printed, as on a full disk.
+    pub fn require_written(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), Err).context("cannot write to stdout")
     }
 
     pub fn error(&self, error: &Error, json: bool) {
@@ -93,7 +109,7 @@ impl Console {
 
     /// A finding on stderr, with the line that it points at.
     pub fn finding(&self, finding: &Finding) {
-        let _ = std::io::stderr().write_all(self.render(finding, self.colour).as_bytes());
+        let _ = io::stderr().write_all(self.render(finding, self.colour).as_bytes());
     }
 
     pub fn render(&self, finding: &Finding, colour: bool) -> String {

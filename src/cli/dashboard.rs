@@ -20,11 +20,12 @@ pub struct Arguments {
     grant: Option<PathBuf>,
 }
 
-pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }: &Invocation) -> Result<u8> {
+pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
+    let Invocation { repository, env, json, console, .. } = invocation;
+    let grant = arguments.grant.as_ref().map(|path| invocation.path(path));
     super::block_on(async {
         let address = SocketAddr::new(arguments.bind, arguments.port);
-        let server =
-            Server::bind(address, repository, env, console.redactor().clone(), arguments.grant.clone()).await?;
+        let server = Server::bind(address, repository, env, console.redactor().clone(), grant).await?;
         server.warnings.iter().for_each(|warning| console.finding(warning));
         if *json {
             console.json(&serde_json::json!({ "url": server.url, "findings": server.warnings }));

@@ -45,7 +45,7 @@ impl Check {
 }
 
 pub fn main(invocation: &Invocation) -> Result<u8> {
-    let Invocation { repository, env, json, console } = invocation;
+    let Invocation { repository, env, json, console, .. } = invocation;
     let mut checks = sandbox_checks(invocation);
     let git = find_program(env, repository, "git").map(|path| path.display().to_string());
     checks.push(Check::new("git", git.ok_or_else(|| missing("git", Severity::High, "staging needs it"))));

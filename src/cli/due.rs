@@ -8,7 +8,7 @@ use crate::schedule;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The time to ask about, like 2027-01-04T08:05:00Z [default: now]
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", value_parser = super::time)]
     now: Option<jiff::Timestamp>,
 }
 

@@ -34,7 +34,7 @@ enum Command {
     },
 }
 
-pub fn main(arguments: &Arguments, Invocation { repository, env, json, console }: &Invocation) -> Result<u8> {
+pub fn main(arguments: &Arguments, Invocation { repository, env, json, console, .. }: &Invocation) -> Result<u8> {
     let place = if arguments.branch { Place::Branch } else { Place::usual(env) };
     let mut store = Store::open(place, env, repository, &Config::load(repository)?.hosts)?;
     let shown = match &arguments.command {

@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use super::Invocation;
 use super::progress::Progress;
 use crate::error::{Error, Result};
-use crate::permit::Choices;
 use crate::record::Interface;
 use crate::run::{self, Outcome, Request};
 
@@ -29,17 +28,11 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     let request = Request {
-        repository: invocation.repository.clone(),
-        skill: arguments.skill,
         var: arguments.var,
         dry_run: true,
-        choices: Choices::default(),
-        slot: None,
-        interface: Interface::Exec,
         command: Some(arguments.command),
-        grant: arguments.grant,
-        upload: None,
-        cancel: Default::default(),
+        grant: arguments.grant.map(|path| invocation.path(path)),
+        ..Request::new(&invocation.repository, invocation.skill(&arguments.skill), Interface::Exec)
     };
     let progress = Progress::new(&invocation.console).only_exceptions().into_sink();
     let Outcome { record, exit_code, .. } = super::block_on(run::run(request, &invocation.env, progress))?;

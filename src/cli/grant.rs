@@ -95,13 +95,13 @@ pub fn main(command: Command, invocation: &Invocation) -> Result<u8> {
 }
 
 fn issue(arguments: Issue, invocation: &Invocation) -> Result<u8> {
-    let Invocation { repository, env, json, console } = invocation;
+    let Invocation { repository, env, json, console, .. } = invocation;
     let config = Config::load(repository)?;
-    let (key, output) = (repository.join(&arguments.key), arguments.output.clone());
+    let (key, output) = (invocation.path(&arguments.key), arguments.output.clone());
     let text = draft(arguments, &config, invocation)?.text()?;
     let text = format!("{text}{}", grant::sign(env, &key, &text)?);
     let Signed { grant, stated } = Signed::parse(&Source::decode(text.as_bytes(), "the new grant")?)?;
-    let file = output.map(|path| save(&repository.join(path), &grant.skill, &text)).transpose()?;
+    let file = output.map(|path| save(&invocation.path(path), &grant.skill, &text)).transpose()?;
     if *json {
         console.json(
             &json!({ "status": Status::Ok, "grant": grant, "signer": stated.signer, "file": file, "text": text }),
@@ -133,8 +133,9 @@ fn save(given: &Path, skill: &str, text: &str) -> Result<PathBuf> {
     write_private(&file, text.as_bytes()).map(|()| file)
 }
 
-fn draft(arguments: Issue, config: &Config, Invocation { repository, env, .. }: &Invocation) -> Result<Grant> {
-    let skill = Skill::load(repository, &find::one(repository, &arguments.skill)?)?;
+fn draft(arguments: Issue, config: &Config, invocation: &Invocation) -> Result<Grant> {
+    let Invocation { repository, env, .. } = invocation;
+    let skill = Skill::load(repository, &find::one(repository, &invocation.skill(&arguments.skill))?)?;
     let permit = permit::decide_at(
         crate::github::site(env, repository, true),
         &skill,
@@ -171,7 +172,7 @@ fn draft(arguments: Issue, config: &Config, Invocation { repository, env, .. }: 
 
 fn show(file: &Path, branch: bool, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, json, console, .. } = invocation;
-    let Signed { grant, stated } = Signed::read(&repository.join(file))?;
+    let Signed { grant, stated } = Signed::read(&invocation.path(file))?;
     let config = Config::load(repository)?;
     let refusal = validity::require_in(&mut store(branch, &config, invocation)?, &config, &stated).err();
     let (status, findings) = refusal.map_or((Status::Ok, Vec::new()), |error| (error.status, error.findings));
@@ -214,8 +215,8 @@ fn lines(grant: &Grant) -> Vec<(&'static str, String)> {
 }
 
 fn revoke(given: &str, branch: bool, invocation: &Invocation) -> Result<u8> {
-    let Invocation { repository, env, json, console } = invocation;
-    let from_file = |problem: String| match repository.join(given) {
+    let Invocation { repository, env, json, console, .. } = invocation;
+    let from_file = |problem: String| match invocation.path(given) {
         file if file.exists() => Signed::read(&file).map(|signed| signed.grant.id),
         _ => Err(Error::invalid("grant.no-such-grant", format!("there is no file {given}, and {problem}"))),
     };

@@ -6,10 +6,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Invocation;
+use super::table::table;
 use crate::error::{Result, Status};
 use crate::integrations::{self, Server, Transport};
 use crate::lock::{Lock, Standing};
 use crate::text::commas;
+
+const HEAD: [&str; 6] = ["ID", "SOURCE", "TRANSPORT", "COMMAND OR HOST", "DRIFT", "VARIABLES"];
 
 #[derive(Serialize)]
 struct Row {
@@ -40,7 +43,7 @@ pub fn main(invocation: &Invocation) -> Result<u8> {
         findings.iter().for_each(|finding| console.finding(finding));
         match rows.is_empty() {
             true => console.note("No MCP server was found."),
-            false => table(&rows).iter().for_each(|line| console.say(line)),
+            false => console.say(&table(HEAD, rows.iter().map(cells))),
         }
     }
     Ok(if findings.is_empty() { Status::Ok } else { Status::Invalid }.exit_code())
@@ -60,23 +63,13 @@ fn row(server: &Server, lock: Option<&Lock>) -> Row {
     }
 }
 
-fn table(rows: &[Row]) -> Vec<String> {
-    let cells = rows.iter().map(|row| {
-        [
-            format!("{}{}", row.id, if row.enabled { "" } else { " (disabled)" }),
-            row.source.clone(),
-            row.transport.clone(),
-            commas(row.command.iter().chain(&row.host)),
-            row.drift.map_or("no lock".to_owned(), |drift| drift.to_string()),
-            commas(&row.variables),
-        ]
-    });
-    let head = ["ID", "SOURCE", "TRANSPORT", "COMMAND OR HOST", "DRIFT", "VARIABLES"].map(str::to_owned);
-    let lines: Vec<_> = [head].into_iter().chain(cells).collect();
-    let widths: [_; 6] =
-        std::array::from_fn(|at| lines.iter().map(|line| line[at].chars().count().min(60)).max().unwrap_or(0));
-    let padded = |line: &[String; 6]| -> String {
-        line.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  ")).collect()
-    };
-    lines.iter().map(|line| padded(line).trim_end().to_owned()).collect()
+fn cells(row: &Row) -> [String; 6] {
+    [
+        format!("{}{}", row.id, if row.enabled { "" } else { " (disabled)" }),
+        row.source.clone(),
+        row.transport.clone(),
+        commas(row.command.iter().chain(&row.host)),
+        row.drift.map_or("no lock".to_owned(), |drift| drift.to_string()),
+        commas(&row.variables),
+    ]
 }

@@ -26,7 +26,11 @@ pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
         return Err(Error::failed("lock.missing", format!("there is no {FILE}")).fix("run `skillgate lock`"));
     }
     let approved = approved.unwrap_or_default();
-    let named = arguments.paths.iter().map(|path| find::one(repository, path)).collect::<Result<Vec<_>>>()?;
+    let named = arguments
+        .paths
+        .iter()
+        .map(|path| find::one(repository, &invocation.skill(path)))
+        .collect::<Result<Vec<_>>>()?;
     let (now, left_out) = Lock::of(repository, [approved.skill_files(repository), named].concat())?;
     let changes = approved.changes(&now);
     if !arguments.check {

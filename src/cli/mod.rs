@@ -18,19 +18,22 @@ mod mcp;
 mod new;
 mod progress;
 mod replay;
+mod repository;
 mod run;
 mod runs;
 mod scan;
 mod serve;
+mod table;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
+use crate::skill::find;
 use console::Console;
 
 /// Runs agent skills unattended, in a sandbox, with secrets they can use but never see.
@@ -40,11 +43,11 @@ use console::Console;
     after_help = "Exit status: 0 ok, 1 failed or findings, 2 bad usage, skill or config, 3 blocked, 4 undecidable."
 )]
 struct Cli {
-    /// The repository
-    #[arg(short = 'C', value_name = "DIR", default_value = ".", global = true)]
-    repository: PathBuf,
+    /// The repository [default: the nearest folder, from here up, with skillgate.yml or skills]
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Common options")]
+    repository: Option<PathBuf>,
     /// Report in JSON
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Common options")]
     json: bool,
     #[command(subcommand)]
     command: Command,
@@ -101,26 +104,57 @@ enum Command {
 pub struct Invocation {
     /// Canonical.
     pub repository: PathBuf,
+    /// Where the paths on the command line start: the folder of `-C`, or else the current one. Canonical.
+    here: PathBuf,
     pub env: Env,
     pub json: bool,
     pub console: Console,
 }
 
+impl Invocation {
+    /// A path from the command line.
+    fn path(&self, given: impl AsRef<Path>) -> PathBuf {
+        self.here.join(given)
+    }
+
+    /// A skill's name or path from the command line, as it is to be looked up in the repository.
+    fn skill(&self, given: &str) -> String {
+        let path = self.path(given);
+        let is_from_here = self.here != self.repository && path.exists() && !find::exists(&self.repository, given);
+        if is_from_here { path.display().to_string() } else { given.to_owned() }
+    }
+}
+
 pub fn main() -> ExitCode {
-    let Cli { repository, json, command } = Cli::parse();
+    let Cli { repository: named, json, command } = Cli::parse();
     let env = Env::of_process();
-    let found = repository.canonicalize().ok().filter(|path| path.is_dir());
-    let console = Console::new(&env, found.as_deref());
+    let here = folder(Path::new(""), named.as_deref().unwrap_or(Path::new(".")), "-C");
+    let found = here.as_deref().ok().map(|here| if named.is_some() { here } else { repository::around(here, &env) });
+    let (console, found) = (Console::new(&env, found), found.map(Path::to_owned));
     let is_exec = matches!(command, Command::Exec(_));
-    let result = found
-        .ok_or_else(|| {
-            Error::invalid("usage.no-folder", format!("{} is not a folder", repository.display())).fix("check -C")
-        })
-        .and_then(|repository| dispatch(command, &Invocation { repository, env, json, console: console.clone() }));
+    let result = here.and_then(|here| {
+        let repository = found.unwrap_or_else(|| here.clone());
+        if repository != here {
+            console.note(&format!("The repository is {}. For this folder alone, pass `-C .`", repository.display()));
+        }
+        let code = dispatch(command, &Invocation { repository, here, env, json, console: console.clone() })?;
+        if code == 0 { console.require_written().map(|()| code) } else { Ok(code) }
+    });
     ExitCode::from(result.unwrap_or_else(|error| {
         console.error(&error, json && !is_exec);
         if is_exec { exec::OWN_FAILURE } else { error.status.exit_code() }
     }))
+}
+
+/// The canonical path of the folder that `option` names.
+fn folder(start: &Path, given: &Path, option: &str) -> Result<PathBuf> {
+    start.join(given).canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
+        Error::invalid("usage.no-folder", format!("{} is not a folder", given.display())).fix(format!("check {option}"))
+    })
+}
+
+fn time(text: &str) -> Result<jiff::Timestamp, &'static str> {
+    text.trim().parse().map_err(|_| "write a date, a time and its offset, like 2027-01-04T08:05:00Z")
 }
 
 /// Each command gives its exit code.

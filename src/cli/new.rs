@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::Invocation;
 use crate::error::{Context, Error, Result};
-use crate::skill::{Engine, find};
+use crate::skill::{Engine, find, spec};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,8 +17,7 @@ pub struct Arguments {
 
 pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
     let Arguments { skill: name, engine } = arguments;
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
-    if name.len() > 64 || !name.split('-').all(is_word) {
+    if !spec::is_name(name) {
         return Err(Error::invalid("skill.name", format!("`{name}` cannot be a skill's name"))
             .fix("use up to 64 lower-case letters, digits and single hyphens, like daily-digest"));
     }

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use super::console::Console;
 use crate::error::Status;
-use crate::event::{Event, Sink, Tokens};
+use crate::event::{Event, Sink};
 use crate::finding::Severity;
-use crate::record::Record;
+use crate::record::{Record, Tally};
 
 const DIM: &str = "2";
 const BOLD: &str = "1";
@@ -17,21 +17,14 @@ const YELLOW: &str = "33";
 pub struct Progress {
     console: Console,
     only_exceptions: bool,
-    tokens: Tokens,
-    usd: Option<f64>,
+    spent: Tally,
     /// Whether a refusal has already said why the current tool call fails.
     is_explained: bool,
 }
 
 impl Progress {
     pub fn new(console: &Console) -> Self {
-        Self {
-            console: console.clone(),
-            only_exceptions: false,
-            tokens: Tokens::default(),
-            usd: None,
-            is_explained: false,
-        }
+        Self { console: console.clone(), only_exceptions: false, spent: Tally::default(), is_explained: false }
     }
 
     /// Leaves stderr to the command, but for what it could not know of.
@@ -44,6 +37,7 @@ impl Progress {
     }
 
     fn show(&mut self, event: &Event) {
+        self.spent.count_spending(event);
         match event {
             Event::Refusal(finding) => {
                 self.is_explained = true;
@@ -66,17 +60,11 @@ impl Progress {
             Event::Notice(finding) => self.line(DIM, "note", &finding.to_string()),
             Event::Started { skill, dry_run, .. } => self.line(BOLD, if *dry_run { "dry run" } else { "run" }, skill),
             Event::Turn(turn) => {
-                self.tokens += turn.tokens;
-                self.usd = turn.usd.map(|usd| usd + self.usd.unwrap_or(0.0));
                 self.line(
                     BOLD,
                     &format!("turn {}", turn.number),
-                    &format!("{}, {}", turn.model, spending(self.tokens, self.usd)),
+                    &format!("{}, {}", turn.model, spending(&self.spent)),
                 );
-            }
-            Event::BrokenTurn { tokens, usd, .. } | Event::Search { tokens, usd, .. } => {
-                self.tokens += *tokens;
-                self.usd = usd.map(|usd| usd + self.usd.unwrap_or(0.0));
             }
             Event::Retry { service, reason, wait_ms } => {
                 self.line(YELLOW, "retry", &format!("{service} in {wait_ms} ms: {reason}"))
@@ -106,7 +94,7 @@ impl Progress {
     pub fn summary(&self, record: &Record) {
         let seconds = record.finished_at.map_or(0.0, |end| end.duration_since(record.started_at).as_secs_f64());
         let mut facts = vec![format!("{seconds:.2} s")];
-        facts.extend((record.tally.turns > 0).then(|| spending(record.tally.tokens, record.tally.cost_usd)));
+        facts.extend((record.tally.turns > 0).then(|| spending(&record.tally)));
         facts.extend((record.tally.refusal_count > 0).then(|| format!("{} refused", record.tally.refusal_count)));
         let colour = if record.status == Status::Ok { GREEN } else { RED };
         self.line(colour, &record.status.to_string(), &format!("{}; record in {}", facts.join(", "), record.run_dir));
@@ -129,7 +117,7 @@ impl Progress {
     }
 }
 
-fn spending(tokens: Tokens, usd: Option<f64>) -> String {
-    let cost = usd.map_or("price unknown".to_owned(), |usd| format!("${usd:.4}"));
+fn spending(Tally { tokens, cost_usd, .. }: &Tally) -> String {
+    let cost = cost_usd.map_or("price unknown".to_owned(), |usd| format!("${usd:.4}"));
     format!("{} tokens, {cost}", tokens.total())
 }

@@ -20,10 +20,10 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
-    let Invocation { repository, env, json, console } = invocation;
+    let Invocation { repository, env, json, console, .. } = invocation;
     let files = match &arguments.files[..] {
         [] => recording::all(repository)?,
-        named => named.iter().map(|file| repository.join(file)).collect(),
+        named => named.iter().map(|file| invocation.path(file)).collect(),
     };
     if files.is_empty() {
         return Err(Error::invalid("recording.not-found", "no skill has a recording")

@@ -6,7 +6,7 @@ use super::progress::Progress;
 use crate::config::ModelName;
 use crate::error::{Error, Result};
 use crate::permit::Choices;
-use crate::record::Interface;
+use crate::record::{Interface, Record};
 use crate::run::{self, Chain, ChainRecord, Request, Tape};
 use crate::skill::Engine;
 
@@ -36,25 +36,20 @@ pub struct Arguments {
     #[arg(long, requires = "recording")]
     scripted_model: bool,
     /// The schedule slot to claim, as `due` prints it
-    #[arg(long, value_name = "TIME")]
+    #[arg(long, value_name = "TIME", value_parser = super::time)]
     slot: Option<jiff::Timestamp>,
 }
 
 pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
     let Arguments { skill, var, dry_run, engine, model, grant, recording, scripted_model, slot } = arguments;
-    let Invocation { repository, env, json, console } = invocation;
+    let Invocation { repository, env, json, console, .. } = invocation;
     let request = Request {
-        repository: repository.clone(),
-        skill,
         var,
         dry_run,
         choices: Choices { engine, model },
         slot,
-        interface: Interface::Cli,
-        command: None,
-        grant,
-        upload: None,
-        cancel: Default::default(),
+        grant: grant.map(|path| invocation.path(path)),
+        ..Request::new(repository, invocation.skill(&skill), Interface::Cli)
     };
     if let Some(chain) = Chain::find(&request, env)? {
         if recording.is_some() {
@@ -65,7 +60,7 @@ pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
         return run_chain(&chain, invocation);
     }
     let tape =
-        recording.map_or(Tape::Off, |file| Tape::Record { file: repository.join(file), scripted: scripted_model });
+        recording.map_or(Tape::Off, |file| Tape::Record { file: invocation.path(file), scripted: scripted_model });
     let outcome = super::block_on(run::taped(request, tape, env, Progress::new(console).into_sink()))?;
     if *json {
         console.json(&outcome.record);
@@ -87,6 +82,7 @@ fn run_chain(chain: &Chain<'_>, Invocation { json, console, .. }: &Invocation) -
         console.output(&outcome.output);
     }
     record.findings.iter().chain(&record.notices).for_each(|finding| console.finding(finding));
+    record.records().filter_map(Record::advice).for_each(|advice| console.note(advice.trim_end()));
     chain_summary(record, console);
     Ok(record.status.exit_code())
 }

@@ -1,9 +1,13 @@
 //! `skillgate runs`.
 
 use super::Invocation;
+use super::table::table;
 use crate::error::Result;
 use crate::history::{Entry, Filter, History, Origin, State, Stored, cost, duration};
+use crate::skill::find;
 use crate::state::Place;
+
+const HEAD: [&str; 8] = ["RUN", "STARTED (UTC)", "SKILL", "STATUS", "TOOK", "COST", "FROM", "NOTES"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,7 +27,7 @@ pub struct Arguments {
     limit: std::num::NonZeroUsize,
 }
 
-pub fn main(arguments: Arguments, Invocation { repository, env, json, console }: &Invocation) -> Result<u8> {
+pub fn main(arguments: Arguments, Invocation { repository, env, json, console, .. }: &Invocation) -> Result<u8> {
     let Arguments { skill, status, local, branch, limit } = arguments;
     let filter = Filter { skill, status, origin: branch.then_some(Origin::Branch) };
     let here = Stored::read(Place::Folder, env, repository);
@@ -48,13 +52,14 @@ pub fn main(arguments: Arguments, Invocation { repository, env, json, console }:
     }
     if runs.is_empty() {
         let unfiltered = filter.skill.is_none() && status.is_none() && !branch;
-        console.note(if unfiltered {
-            "There are no runs yet. `skillgate run SKILL` makes one."
-        } else {
-            "No run matches."
+        let unknown = filter.skill.as_deref().filter(|name| !find::exists(repository, name));
+        console.note(&match unknown.and_then(|name| find::meant(repository, name)) {
+            Some(meant) => format!("No run matches. Did you mean `{meant}`?"),
+            None if unfiltered => "There are no runs yet. `skillgate run SKILL` makes one.".to_owned(),
+            None => "No run matches.".to_owned(),
         });
     } else {
-        console.say(&table(runs.iter().map(|entry| row(entry))));
+        console.say(&table(HEAD, runs.iter().map(|entry| row(entry))));
     }
     if more {
         console.note("There are older runs: raise --limit.");
@@ -79,19 +84,4 @@ fn row(entry: &Entry) -> [String; 8] {
         entry.origin.to_string(),
         crate::text::commas(notes),
     ]
-    // One line each, so that no run can pose as another.
-    .map(|cell| cell.replace(char::is_control, " "))
-}
-
-fn table(rows: impl Iterator<Item = [String; 8]>) -> String {
-    const MAX_PADDED: usize = 64;
-    let head = ["RUN", "STARTED (UTC)", "SKILL", "STATUS", "TOOK", "COST", "FROM", "NOTES"].map(str::to_owned);
-    let rows: Vec<_> = [head].into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(MAX_PADDED)).max().unwrap_or(0);
-    let widths: [usize; 8] = std::array::from_fn(width);
-    let line = |row: &[String; 8]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Invocation;
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status};
 use crate::finding::Severity;
 use crate::scan::{self, Report, sarif};
 
@@ -15,9 +15,9 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder to scan
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    path: PathBuf,
+    /// The folder to scan [default: the repository]
+    #[arg(long, value_name = "DIR")]
+    path: Option<PathBuf>,
     /// End with status 1 at this severity or above
     #[arg(long, value_name = "SEVERITY", default_value = "high", ignore_case = true)]
     fail_on: Severity,
@@ -36,12 +36,8 @@ enum Format {
 }
 
 pub fn main(Command::Scan(arguments): &Command, invocation: &Invocation) -> Result<u8> {
-    let Invocation { repository, console, env, json } = invocation;
-    let folder =
-        repository.join(&arguments.path).canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(|| {
-            Error::invalid("usage.no-folder", format!("{} is not a folder", arguments.path.display()))
-                .fix("check --path")
-        })?;
+    let Invocation { repository, console, env, json, .. } = invocation;
+    let folder = super::folder(&invocation.here, arguments.path.as_ref().unwrap_or(repository), "--path")?;
     let mut report = scan::scan(&folder);
     if let Ok(inside) = folder.strip_prefix(repository) {
         place_below(&mut report, inside);

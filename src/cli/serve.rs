@@ -13,10 +13,12 @@ pub struct Arguments {
     grant: Option<PathBuf>,
 }
 
-pub fn main(arguments: Arguments, Invocation { repository, env, console, .. }: &Invocation) -> Result<u8> {
+pub fn main(arguments: Arguments, invocation: &Invocation) -> Result<u8> {
+    let Invocation { repository, env, console, .. } = invocation;
+    let grant = arguments.grant.map(|path| invocation.path(path));
     let (secrets, folder) = (env.clone(), repository.clone());
     let redactor = Box::new(move || Console::new(&secrets, Some(&folder)).redactor().clone());
-    let setup = Setup { repository: repository.clone(), env: env.clone(), grant: arguments.grant, redactor };
+    let setup = Setup { repository: repository.clone(), env: env.clone(), grant, redactor };
     // Even with --json, an error stays off standard output, which is the protocol's.
     Ok(super::block_on(mcp::serve(setup)).map_or_else(
         |error| {

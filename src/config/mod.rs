@@ -20,7 +20,7 @@ use serde::Deserialize;
 use crate::error::{Error, Result};
 use crate::finding::Span;
 use crate::pattern::{HostFacts, HostPattern, PathPattern};
-use crate::secret::{Binding, VariableName};
+use crate::secret::{Binding, VariableName, catalog};
 use crate::skill::{Egress, Engine, Flag, Keys, List, Mode, Requirement, set_even_if_empty};
 use crate::text::Source;
 
@@ -129,9 +129,10 @@ impl Config {
     /// The defaults, where the repository has no config.
     pub fn load(repository: &Path) -> Result<Self> {
         // Policy that is silently passed over is worse than none.
-        if repository.join("skillgate.yaml").exists() {
+        let dotted = [".skillgate.yml", ".skillgate.yaml"].into_iter().filter(|_| !repository.join(FILE).exists());
+        if let Some(name) = ["skillgate.yaml"].into_iter().chain(dotted).find(|name| repository.join(name).exists()) {
             return Err(
-                Error::invalid("config.wrong-name", "skillgate.yaml is not read").fix(format!("rename it to {FILE}"))
+                Error::invalid("config.wrong-name", format!("{name} is not read")).fix(format!("rename it to {FILE}"))
             );
         }
         let has_logs = repository.join(LOGS).is_dir();
@@ -165,7 +166,7 @@ impl Config {
             .at(crate::yaml::locate(&source, &["version"]))
             .fix(format!("upgrade skillgate, or write `version: {VERSION}`")));
         }
-        let config = Self { source: Some(source), ..config? };
+        let config = Self { source: Some(source), ..config.map_err(validate::explain_a_skills_key)? };
         validate::validate(&config)?;
         Ok(config)
     }
@@ -192,6 +193,11 @@ impl Config {
     pub fn secret_names(&self) -> impl Iterator<Item = &str> {
         let keys = self.providers.values().filter_map(|provider| provider.key.as_ref());
         self.secrets.keys().chain(keys).map(|name| &**name)
+    }
+
+    /// Whether the config or the catalog calls `name` a secret.
+    pub fn knows_secret(&self, name: &str) -> bool {
+        self.secret_names().any(|known| known == name) || catalog::names().any(|known| known == name)
     }
 }
 

@@ -4,6 +4,7 @@ use super::{Config, Delivery};
 use crate::error::{Error, Result, Status};
 use crate::finding::Finding;
 use crate::pattern::HostPattern;
+use crate::skill::Keys;
 
 pub fn validate(config: &Config) -> Result<()> {
     let mut findings = Vec::new();
@@ -46,4 +47,16 @@ pub fn validate(config: &Config) -> Result<()> {
     }
     findings.extend(config.chains.iter().flat_map(|(name, chain)| super::chain::validate(config, name, chain)));
     if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Invalid, findings }) }
+}
+
+/// A skill's key at the top level is in the wrong place, however much `mode` looks like a slip for `model`.
+pub fn explain_a_skills_key(error: Error) -> Error {
+    let is_at_the_top = |key: &&str| {
+        let start = format!("{}: unknown key `{key}`", super::FILE);
+        error.findings.iter().any(|finding| finding.message.starts_with(&start))
+    };
+    match Keys::NAMES.into_iter().chain(["effects", "deliver", "env"]).find(is_at_the_top) {
+        Some(key) => error.fix(format!("set it for one skill, like `skills: {{ NAME: {{ {key}: … }} }}`")),
+        None => error,
+    }
 }

@@ -69,19 +69,8 @@ impl DryRuns {
             Error::blocked("dashboard.busy", format!("{MAX_AT_ONCE} dry runs are under way already"))
                 .fix("wait for one to end")
         })?;
-        let request = Request {
-            repository: app.repository.clone(),
-            skill,
-            var,
-            dry_run: true,
-            choices: Default::default(),
-            slot: None,
-            interface: Interface::Dashboard,
-            command: None,
-            grant: app.grant.clone(),
-            upload: None,
-            cancel: Default::default(),
-        };
+        let plain = Request::new(&app.repository, skill, Interface::Dashboard);
+        let request = Request { var, dry_run: true, grant: app.grant.clone(), ..plain };
         let (tell, told) = mpsc::channel();
         let shown = Arc::new(Mutex::new(Shown::default()));
         let (began, kept, env) = (tell.clone(), shown.clone(), app.env.clone());

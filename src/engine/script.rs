@@ -60,11 +60,7 @@ pub async fn run(task: &Task<'_>, sandbox: &Sandbox, output: &mut Vec<u8>) -> Re
 
 /// The blocks, once the analyzer has allowed every one.
 fn checked_blocks(task: &Task<'_>) -> Result<Vec<Block>> {
-    let (blocks, path) = (task.skill.bash_blocks(), &task.skill.source.path);
-    if blocks.is_empty() {
-        return Err(Error::invalid("script.no-blocks", format!("{path} has no bash block for the script engine"))
-            .fix("put the commands in a fence that opens with ```bash, or use `engine: agent`"));
-    }
+    let (blocks, path) = (task.skill.script()?, &task.skill.source.path);
     if blocks.iter().map(|block| block.line).sum::<usize>() > MAX_PADDING {
         return Err(Error::invalid("script.too-many-blocks", format!("{path} has too many bash blocks"))
             .fix("join them, or move the commands to a script beside the skill"));

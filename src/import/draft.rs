@@ -82,7 +82,7 @@ impl Draft {
         let permit = permit::decide(skill, &Config::default(), &around.instructions, &Choices::default())?.permit;
         let Acts { mut effects, gaps: refused, .. } = Acts::of(body, &commands, &permit);
 
-        let mut gaps = BTreeSet::from_iter(gaps::of(skill, &usage, &commands, &mut analyzer));
+        let mut gaps = BTreeSet::from_iter(gaps::of(skill, &commands, &mut analyzer));
         gaps.extend(refused);
         gaps.extend(variables.raw.iter().map(|name| {
             Gap::new(

@@ -4,10 +4,8 @@ use serde::Serialize;
 
 use super::text::{Command, pattern};
 use crate::guest::notify::IGNORED_FLAGS;
-use crate::permit::Tool;
 use crate::shell::Analyzer;
 use crate::skill::Skill;
-use crate::skill::usage::Usage;
 
 /// Files that Aeon's workflow writes for its skills to read.
 const KEPT_BY_AEON: [&str; 2] = ["memory/token-usage.csv", "memory/skill-health/"];
@@ -36,12 +34,9 @@ impl Gap {
     }
 }
 
-pub fn of(skill: &Skill, usage: &Usage, commands: &[Command], analyzer: &mut Analyzer) -> Vec<Gap> {
+pub fn of(skill: &Skill, commands: &[Command], analyzer: &mut Analyzer) -> Vec<Gap> {
     let (body, mut gaps) = (skill.body(), Vec::new());
     let mut add = |weight, rule: &str, what: String| gaps.push(Gap::new(weight, rule, what));
-    for name in usage.tools.keys().filter(|name| name.parse::<Tool>().is_err()) {
-        add(Weight::Lacks, "tool.missing", format!("there is no tool `{name}`"));
-    }
     for command in commands {
         if command.program() == "notify" {
             for flag in IGNORED_FLAGS.iter().filter(|flag| command.has(&[flag])).take(1) {

@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::Setup;
 use crate::error::{Error, Result};
-use crate::permit::Choices;
 use crate::record::{Interface, Profile, reason};
 use crate::run::{self, Outcome, Request};
 use crate::secret::Secret;
@@ -83,16 +82,11 @@ fn request(setup: &Setup, arguments: Value, cancel: CancellationToken) -> Result
     }
     find::named(&setup.repository, &skill)?;
     Ok(Request {
-        repository: setup.repository.clone(),
-        skill,
         var,
         dry_run,
-        choices: Choices::default(),
-        slot: None,
-        interface: Interface::Mcp,
-        command: None,
         grant: setup.grant.clone(),
         upload: upload_url.as_deref().map(Secret::new),
         cancel,
+        ..Request::new(&setup.repository, skill, Interface::Mcp)
     })
 }

@@ -8,15 +8,19 @@ use std::sync::OnceLock;
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
+/// A bare one is refused, since it is most likely meant to separate folders.
+const BACKSLASH: &str = "[\\]";
+
 /// A glob from the top of the repository. `*` stays inside a folder, `**` crosses folders, and a match on a folder
 /// covers all that is in it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PathPattern(String);
 
 impl PathPattern {
-    /// The pattern that matches `path` and nothing beside it.
+    /// The pattern that matches `path` and nothing beside it. It reads back as itself, since records hold it.
     pub fn literal(path: &str) -> Self {
-        Self(globset::escape(path))
+        let escaped = globset::escape(path).replace('\\', BACKSLASH);
+        Self(escaped.strip_prefix('!').map_or(escaped.clone(), |rest| format!("{{!}}{rest}")))
     }
 
     pub fn as_str(&self) -> &str {
@@ -34,7 +38,11 @@ impl FromStr for PathPattern {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        if text.is_empty() || parts.contains(&"..") || text.contains('\\') || text.starts_with('!') {
+        if text.is_empty()
+            || parts.contains(&"..")
+            || text.replace(BACKSLASH, "").contains('\\')
+            || text.starts_with('!')
+        {
             return Err(format!(
                 "`{text}` is not a path in the repository: write it like docs/**, without .., \\ or !"
             ));
@@ -106,12 +114,16 @@ mod tests {
     fn a_pattern_covers_its_own_folder_and_nothing_beside_it() {
         let mut random = fastrand::Rng::with_seed(3);
         let mut name = move || -> String {
-            let odd = ['a', 'b', 'é', ' ', '*', '?', '[', ']', '{', '}', ',', '.', '-'];
-            std::iter::once('n').chain((0..random.usize(..5)).map(|_| random.choice(odd).unwrap())).collect()
+            let odd = ['a', 'b', 'é', ' ', '*', '?', '[', ']', '{', '}', ',', '.', '-', '\\', '!'];
+            random
+                .choice(['n', '!'])
+                .into_iter()
+                .chain((0..random.usize(..5)).map(|_| random.choice(odd).unwrap()))
+                .collect()
         };
         for _ in 0..100 {
-            let (folder, file) = (format!("{}/{}", name(), name()), name());
-            let literal: PathSet = [PathPattern::literal(&folder)].into_iter().collect();
+            let (folder, file) = (format!("{}/{}n", name(), name()), name());
+            let literal: PathSet = [PathPattern::literal(&folder).as_str().parse().unwrap()].into_iter().collect();
             let inside = format!("{folder}/{file}");
             assert!(literal.covers(Path::new(&folder)) && literal.covers(Path::new(&inside)), "{inside}");
             for beside in [format!("{folder}x/{file}"), format!("x/{inside}"), inside.to_uppercase()] {

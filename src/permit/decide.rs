@@ -173,9 +173,8 @@ fn path_rules(
         .extend(instructions.imports.iter().filter(|path| *path != "CLAUDE.md").map(|path| PathPattern::literal(path)));
     // A skill that is given by path must not rewrite itself either.
     let own_file = Path::new(&skill.source.path);
-    if own_file.is_relative() && !["skills", ".claude", ".agents"].iter().any(|folder| own_file.starts_with(folder)) {
-        let folder = own_file.parent().filter(|folder| folder.file_name().is_some()).unwrap_or(own_file);
-        protected.push(PathPattern::literal(&folder.to_string_lossy()));
+    if !["skills", ".claude", ".agents"].iter().any(|folder| own_file.starts_with(folder)) {
+        protected.extend(skill.own_files());
     }
     let (write, proposes) = match mode {
         Mode::ReadOnly => (PathSet::default(), PathSet::default()),

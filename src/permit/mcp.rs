@@ -203,7 +203,7 @@ fn bind(
     if let Some(binding) = known.filter(|binding| binding.hosts.iter().any(|host| host.matches(endpoint))) {
         return Ok(binding.clone());
     }
-    if config.secret_names().any(|known| known == &**name) || catalog::names().any(|known| known == &**name) {
+    if config.knows_secret(name) {
         return Err(unusable(server, &format!("asks for {name}, which is not for {host}"))
             .fix(format!("if it is meant, add {host} to `secrets.{name}.hosts` in skillgate.yml")));
     }

@@ -1,6 +1,6 @@
 //! What a run leaves for other runs, and sees of theirs. Pure.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ impl MemoryRules {
         let has_readers = entries.any(|entry| entry.fellows.is_some_and(|flag| flag.0));
         let looks = || ["cron-state", OUTPUTS_FOLDER].iter().any(|place| skill.body().contains(place));
 
-        let file = Path::new(LOGS).join("2000-01-01.md");
+        let file = any_days_log();
         let wanted = mode == Mode::ReadOnly && set(|entry| entry.log).unwrap_or(config.has_logs);
         let log = if !wanted || paths.hides(&file) || paths.protected.covers_in_any_case(&file) {
             Log::None
@@ -77,6 +77,11 @@ impl MemoryRules {
         let shared = self.share_output.then(|| "its output is kept for its fellows".to_owned());
         Some([log, fellows, shared].into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|it| !it.is_empty())
     }
+}
+
+/// It stands for them all, since a permit does not depend on the date.
+pub(super) fn any_days_log() -> PathBuf {
+    Path::new(LOGS).join("2000-01-01.md")
 }
 
 fn lowest_class(config: &Config) -> DataClass {

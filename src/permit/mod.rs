@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{DataClass, Delivery, EffectRule, Limits, ModelName};
 use crate::pattern::{HostFacts, HostPattern};
 use crate::secret::{Binding, VariableName};
-use crate::skill::{Engine, Mode};
+use crate::skill::{Engine, Mode, Skill};
 
 pub use decide::{Choices, Decision, decide, decide_at};
 pub use mcp::{McpServer, ToolRule, Way, undefined as undefined_mcp_server};
@@ -79,6 +79,33 @@ crate::words! {
 }
 
 impl Permit {
+    /// That of a run which is refused before it begins. It has none of the config's text.
+    pub fn nothing(skill: &Skill, data_class: DataClass) -> Self {
+        Self {
+            skill: skill.name.clone(),
+            mode: Mode::ReadOnly,
+            engine: skill.keys.engine.unwrap_or_default(),
+            data_class,
+            model: None,
+            tools: Vec::new(),
+            secrets: Default::default(),
+            env: Vec::new(),
+            egress: Vec::new(),
+            hosts: Default::default(),
+            effects: Vec::new(),
+            mcp: Default::default(),
+            search: None,
+            notify: Default::default(),
+            memory: MemoryRules::default(),
+            github: Default::default(),
+            upload: Vec::new(),
+            paths: PathRules::default(),
+            deliver: Default::default(),
+            attest: false,
+            limits: Default::default(),
+        }
+    }
+
     /// Those of the skill, of its remote MCP servers and of its search, each with whether the run can do without.
     pub fn all_secrets(&self) -> impl Iterator<Item = (&str, bool)> + Clone {
         let others = self.search.iter().map(|search| (&search.secrets, false));

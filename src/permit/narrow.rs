@@ -5,9 +5,10 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::memory::any_days_log;
 use super::paths::Range;
 use super::{Decision, Log, MemoryRules, OUTPUTS_FOLDER, PathRules, Permit, STATUS_FILE, Tool};
-use crate::config::{Config, DataClass, EffectKind, EffectRule, GrantId, LOGS};
+use crate::config::{Config, EffectKind, EffectRule, GrantId};
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::grant::{self, Files, Grant, Holder, Reach, Signed};
@@ -38,7 +39,9 @@ pub fn under_grant(
     if let Some(name) = needed.find(|name| !grant.scope.secrets.contains(name)) {
         return Err(exceeded(&format!("the secret {name}")));
     }
-    let narrowed = narrow(permit.clone(), grant, own_files(skill));
+    // A grant that names a skill lets it be read. The stage knows one from outside by its name.
+    let own_files = skill.own_files().unwrap_or_else(|| PathPattern::literal(&format!("skills/{}", skill.name)));
+    let narrowed = narrow(permit.clone(), grant, own_files);
     let kept = narrowed.in_words();
     let changed = permit.in_words().into_iter().filter(|line| !kept.contains(line));
     let notice = |(label, text)| {
@@ -158,7 +161,7 @@ fn narrow_paths(paths: PathRules, loses_writes: bool, files: &Files, own_files: 
 
 /// What the runner puts in the stage, or writes for the run, is bound by the file range too.
 fn narrow_memory(MemoryRules { log, fellows, share_output }: MemoryRules, paths: &PathRules) -> MemoryRules {
-    let may_log = || paths.check_write(&Path::new(LOGS).join("2000-01-01.md")).is_ok();
+    let may_log = || paths.check_write(&any_days_log()).is_ok();
     let shown = [STATUS_FILE.to_owned(), format!("{OUTPUTS_FOLDER}/fellow.md")];
     MemoryRules {
         log: if log != Log::None && may_log() { log } else { Log::None },
@@ -167,51 +170,7 @@ fn narrow_memory(MemoryRules { log, fellows, share_output }: MemoryRules, paths:
     }
 }
 
-/// The skill's own folder, as the stage knows it. A grant that names a skill lets it be read.
-fn own_files(skill: &Skill) -> PathPattern {
-    let file = Path::new(&skill.source.path);
-    if file.is_absolute() {
-        return PathPattern::literal(&format!("skills/{}", skill.name));
-    }
-    PathPattern::literal(&file.parent().filter(|folder| folder.file_name().is_some()).unwrap_or(file).to_string_lossy())
-}
-
 impl Permit {
-    /// That of a run which is refused before it begins. It has none of the config's text.
-    pub fn nothing(skill: &Skill, data_class: DataClass) -> Self {
-        let none = PathSet::default;
-        Self {
-            skill: skill.name.clone(),
-            mode: Mode::ReadOnly,
-            engine: skill.keys.engine.unwrap_or_default(),
-            data_class,
-            model: None,
-            tools: Vec::new(),
-            secrets: Default::default(),
-            env: Vec::new(),
-            egress: Vec::new(),
-            hosts: Default::default(),
-            effects: Vec::new(),
-            mcp: Default::default(),
-            search: None,
-            notify: Default::default(),
-            memory: MemoryRules::default(),
-            github: Default::default(),
-            upload: Vec::new(),
-            paths: PathRules {
-                hidden: none(),
-                share: none(),
-                protected: none(),
-                write: none(),
-                proposes: none(),
-                range: None,
-            },
-            deliver: Default::default(),
-            attest: false,
-            limits: Default::default(),
-        }
-    }
-
     /// The grant for all of this permit, but for the irreversible kinds that `irreversible` leaves out.
     pub fn as_grant(&self, holder: Holder, expires: Timestamp, irreversible: Vec<EffectKind>) -> Grant {
         let Holder { actor, project, machine } = holder;

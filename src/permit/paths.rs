@@ -9,7 +9,7 @@ use crate::pattern::{PathPattern, PathSet};
 use crate::text::commas;
 
 /// Paths are relative to the top of the repository.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PathRules {
     /// Above the run's data class. Files named like `.env` are hidden too.
     pub hidden: PathSet,

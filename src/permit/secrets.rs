@@ -40,10 +40,7 @@ pub fn sort(
     findings: &mut Vec<Finding>,
 ) -> Result<BTreeMap<VariableName, PermittedSecret>> {
     let in_config = |key| config.locate(&["skills", &skill.name, key]);
-    let is_secret = |name: &str| {
-        config.secret_names().any(|secret| secret == name) || catalog::names().any(|secret| secret == name)
-    };
-    if let Some(name) = settings.iter().find(|name| is_secret(name)) {
+    if let Some(name) = settings.iter().find(|name| config.knows_secret(name)) {
         return Err(Error::invalid(
             "permit.secret-as-setting",
             format!("{name} is a secret, so `env` cannot pass it in"),

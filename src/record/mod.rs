@@ -6,7 +6,7 @@ mod folder;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Status};
-use crate::event::{Change, Effect, Event, Process, Tokens};
+use crate::event::{Change, Effect, Event, Process, Tokens, Turn};
 use crate::finding::Finding;
 use crate::github::Job;
 use crate::permit::Permit;
@@ -136,10 +136,16 @@ pub struct Delivered {
 impl Tally {
     const MAX_LISTED: usize = 1000;
 
-    fn spend(&mut self, model: &str, tokens: Tokens, usd: Option<f64>) {
-        self.model = Some(model.to_owned());
-        self.tokens += tokens;
-        self.cost_usd = usd.map(|usd| usd + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+    /// Adds what `event` has cost, if anything.
+    pub fn count_spending(&mut self, event: &Event) {
+        if let Event::Turn(Turn { model, tokens, usd, .. })
+        | Event::BrokenTurn { model, tokens, usd }
+        | Event::Search { model, tokens, usd } = event
+        {
+            self.model = Some(model.clone());
+            self.tokens += *tokens;
+            self.cost_usd = usd.map(|usd| usd + self.cost_usd.unwrap_or(0.0)).or(self.cost_usd);
+        }
     }
 
     fn count(&mut self, event: &Event) {
@@ -148,14 +154,9 @@ impl Tally {
                 items.push(item.clone());
             }
         }
+        self.count_spending(event);
         match event {
-            Event::Turn(turn) => {
-                self.turns += 1;
-                self.spend(&turn.model, turn.tokens, turn.usd);
-            }
-            Event::BrokenTurn { model, tokens, usd } | Event::Search { model, tokens, usd } => {
-                self.spend(model, *tokens, *usd)
-            }
+            Event::Turn(_) => self.turns += 1,
             Event::ToolCall { .. } => self.tool_calls += 1,
             Event::Request(_) => self.requests += 1,
             Event::Process(process) => list(&mut self.processes, process),

@@ -185,6 +185,15 @@ impl Recording {
     }
 }
 
+/// Whether `file` is a recording, be it whole or damaged, and of any version.
+pub fn is_one(file: &Path) -> bool {
+    let mut bytes = Vec::new();
+    let name = SCHEMA.trim_end_matches(char::is_numeric);
+    File::open(file).and_then(|file| file.take(MAX_FILE as u64).read_to_end(&mut bytes)).is_ok()
+        && bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start().starts_with(b"{")
+        && memchr::memmem::find(&bytes, format!("\"{name}").as_bytes()).is_some()
+}
+
 /// The recordings in the folders of the repository's skills.
 pub fn all(repository: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();

@@ -11,7 +11,7 @@ mod upload;
 mod workspace;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
@@ -60,6 +60,25 @@ pub struct Request {
     pub upload: Option<Secret>,
     /// Ends the run as a signal would.
     pub cancel: CancellationToken,
+}
+
+impl Request {
+    /// A plain run of `skill`, as the config has it.
+    pub fn new(repository: &Path, skill: String, interface: Interface) -> Self {
+        Self {
+            repository: repository.to_owned(),
+            skill,
+            var: None,
+            dry_run: false,
+            choices: Choices::default(),
+            slot: None,
+            interface,
+            command: None,
+            grant: None,
+            upload: None,
+            cancel: CancellationToken::new(),
+        }
+    }
 }
 
 /// All of it is redacted.

@@ -16,6 +16,7 @@ use crate::lock;
 use crate::permit::{self, Decision, Permit};
 use crate::record::{self, FileDigest, Profile, Record, SkillDigest, Trigger};
 use crate::sandbox;
+use crate::scan::lint;
 use crate::scan::stored::Persisted;
 use crate::scope::Scope;
 use crate::secret::{Redactor, Vault};
@@ -69,6 +70,7 @@ impl Plan {
             decision = decide(github::site(env, repository, true))?;
         }
         let Decision { mut permit, mut findings } = decision;
+        findings.extend(lint::misspelt_entry(policy, &config, &skill.name));
 
         let made_from = lock::Run {
             repository: policy,
@@ -187,7 +189,7 @@ impl Plan {
         let findings: Vec<_> = missing
             .map(|(name, _)| {
                 Finding::high("secret.missing", format!("{name} is required, and is unset or empty")).fix(format!(
-                    "set {name} in skillgate's environment, or write `{name}?` if the skill can do without"
+                    "set {name} in skillgate's environment (no .env file is read), or write `{name}?` if the skill can do without"
                 ))
             })
             .chain(permit.all_secrets().filter_map(|(name, _)| vault.unfit(name)))

@@ -55,18 +55,12 @@ async fn round(
     watcher: Sink,
 ) -> Result<(Outcome, Vec<Divergence>)> {
     let player = Arc::new(Player::new(recording.clone())?);
+    let skill = recording::owner(file).map_or_else(|| recording.skill.clone(), |skill| skill.display().to_string());
     let request = Request {
-        repository: repository.to_owned(),
-        skill: recording::owner(file).map_or_else(|| recording.skill.clone(), |skill| skill.display().to_string()),
         var: Some(recording.var.clone()),
         dry_run: recording.dry_run,
         choices: Choices { engine: recording.engine, model: recording.model.clone().map(|model| model.name) },
-        slot: None,
-        interface: Interface::Cli,
-        command: None,
-        grant: None,
-        upload: None,
-        cancel: Default::default(),
+        ..Request::new(repository, skill, Interface::Cli)
     };
     let tape = Tape::Replay { file: file.to_owned(), player: player.clone() };
     let outcome = taped(request, tape, env, watcher).await?;

@@ -119,6 +119,9 @@ fn check_place(scope: &Scope, file: &Path) -> Result<()> {
     if file.symlink_metadata().is_ok_and(|found| !found.is_file()) {
         return Err(refuse(&"it is not a plain file"));
     }
+    if file.metadata().is_ok_and(|found| found.len() > 0) && !recording::is_one(file) {
+        return Err(refuse(&"it holds something other than a recording"));
+    }
     let folder = file.parent().unwrap_or(file);
     std::fs::create_dir_all(folder)
         .and_then(|()| tempfile::tempfile_in(folder))

@@ -10,7 +10,7 @@ use crate::finding::{Finding, Severity};
 use crate::permit::{self, Choices, Decision, Permit};
 use crate::schedule::Schedule;
 use crate::shell::Analyzer;
-use crate::skill::{Engine, Instructions, Mode, Requirement, Skill, find};
+use crate::skill::{Block, Engine, Instructions, Mode, Requirement, Skill, find, spec};
 use crate::text::near_miss;
 
 #[derive(Serialize)]
@@ -52,7 +52,8 @@ pub fn lint(repository: &Path, paths: &[String]) -> Result<Report> {
     };
     let skills: Vec<_> = files.iter().map(|file| check(repository, file, &config, &instructions)).collect();
     let findings = if paths.is_empty() {
-        [entries_without_a_skill(&config, &skills), broken_chains(repository, &config)].concat()
+        [entries_without_a_skill(&config, &skills), broken_chains(repository, &config), passed_over(repository)]
+            .concat()
     } else {
         Vec::new()
     };
@@ -85,7 +86,8 @@ fn check(repository: &Path, file: &Path, config: &Config, instructions: &Instruc
     let decided = Skill::load(repository, file).and_then(|skill| {
         let Decision { permit, findings } = permit::decide(&skill, config, instructions, &Choices::default())?;
         let schedule = Schedule::of(&skill, config).err().map_or(Vec::new(), |error| error.findings);
-        let findings = [skill.findings.clone(), findings, schedule, script_findings(&skill, config, &permit)].concat();
+        let script = script_findings(&skill, config, &permit);
+        let findings = [skill.findings.clone(), findings, schedule, script, spec::findings(&skill)].concat();
         Ok((Some(permit), findings))
     });
     let (permit, findings) = decided.unwrap_or_else(|error: Error| (None, error.findings));
@@ -108,22 +110,34 @@ fn script_findings(skill: &Skill, config: &Config, permit: &Permit) -> Vec<Findi
     }
     let mut analyzer =
         Analyzer::new(permit.mode, config.secret_names().chain(permit.secrets.keys().map(|name| &**name)));
-    let blocks = skill.bash_blocks();
-    blocks.iter().flat_map(|block| analyzer.analyze(&block.code, &skill.source.path, block.line).findings).collect()
+    let judge = |block: Block| analyzer.analyze(&block.code, &skill.source.path, block.line).findings;
+    skill.script().map_or_else(|error| error.findings, |blocks| blocks.into_iter().flat_map(judge).collect())
 }
 
-/// A misspelt entry leaves its skill with none of the operator's limits.
+fn passed_over(repository: &Path) -> Vec<Finding> {
+    let finding = |file: PathBuf| {
+        let message = format!("{} is not read as a skill", find::shown(repository, &file));
+        Finding::new(Severity::Low, "skill.misspelt-file", message).fix(format!("name it {}", find::FILE))
+    };
+    find::misspelt(repository).into_iter().map(finding).collect()
+}
+
 fn entries_without_a_skill(config: &Config, skills: &[Checked]) -> Vec<Finding> {
     let names = || skills.iter().map(|skill| skill.name.as_str());
     let strays = config.skills.keys().filter(|entry| !names().any(|name| name == *entry));
-    strays
-        .map(|entry| {
-            let fix = near_miss(entry, names())
-                .map_or("remove the entry, or add the skill".to_owned(), |name| format!("write `{name}`"));
-            let message = format!("skillgate.yml has an entry for `{entry}`, and there is no such skill");
-            Finding::new(Severity::Medium, "config.unknown-skill", message)
-                .fix(fix)
-                .at(config.locate(&["skills", entry]))
-        })
-        .collect()
+    strays.map(|entry| stray_entry(config, entry, near_miss(entry, names()))).collect()
+}
+
+/// An entry that looks meant for `skill`, which is left with none of the operator's limits.
+pub fn misspelt_entry(repository: &Path, config: &Config, skill: &str) -> Option<Finding> {
+    let mut entries = config.skills.keys().filter(|_| !config.skills.contains_key(skill));
+    let entry = entries.find(|entry| near_miss(entry, [skill]).is_some() && !find::exists(repository, entry))?;
+    Some(stray_entry(config, entry, Some(skill)))
+}
+
+fn stray_entry(config: &Config, entry: &str, meant: Option<&str>) -> Finding {
+    let message = format!("skillgate.yml has an entry for `{entry}`, and there is no such skill");
+    Finding::new(Severity::Medium, "config.unknown-skill", message)
+        .fix(meant.map_or("remove the entry, or add the skill".to_owned(), |name| format!("write `{name}`")))
+        .at(config.locate(&["skills", entry]))
 }

@@ -10,8 +10,8 @@ pub const FILE: &str = "SKILL.md";
 
 /// The `SKILL.md` that `wanted` means: a skill's name, or the path of its folder or file.
 pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
-    let is_name = !wanted.contains('/') && !wanted.starts_with('.');
-    let named = FOLDERS.iter().filter(|_| is_name).map(|folder| repository.join(folder).join(wanted).join(FILE));
+    let named =
+        FOLDERS.iter().filter(|_| is_name(wanted)).map(|folder| repository.join(folder).join(wanted).join(FILE));
     match &distinct(named)[..] {
         [file] => return Ok(file.clone()),
         [] => {}
@@ -28,10 +28,13 @@ pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
     if file.is_file() {
         return Ok(file);
     }
-    let known: Vec<_> = all(repository)?.iter().map(|file| folder_name(file)).collect();
-    let fix = match near_miss(wanted, known.iter().map(String::as_str)) {
-        Some(meant) => format!("write `{meant}`"),
-        None => "`skillgate check` lists the skills, and `skillgate new NAME` makes one".to_owned(),
+    let usual = FOLDERS.iter().map(|folder| repository.join(folder).join(wanted));
+    let mut stray =
+        usual.flat_map(|folder| misspelt_in(&folder).into_iter().chain([folder.with_added_extension("md")]));
+    let fix = match (stray.find(|file| file.is_file()), meant(repository, wanted)) {
+        (Some(file), _) => format!("rename {} so that it ends in {wanted}/{FILE}", shown(repository, &file)),
+        (_, Some(meant)) => format!("write `{meant}`"),
+        _ => "`skillgate check` lists the skills, and `skillgate new NAME` makes one".to_owned(),
     };
     Err(Error::invalid(
         "skill.not-found",
@@ -42,7 +45,7 @@ pub fn one(repository: &Path, wanted: &str) -> Result<PathBuf> {
 
 /// The `SKILL.md` of the skill of this name in the usual folders, for a caller who may not give a path.
 pub fn named(repository: &Path, name: &str) -> Result<PathBuf> {
-    if name.is_empty() || name.contains('/') || name.starts_with('.') || !exists(repository, name) {
+    if !exists(repository, name) {
         return Err(Error::invalid("skill.not-found", format!("no skill in {} has that name", commas(FOLDERS)))
             .fix("give a skill's name, not a path"));
     }
@@ -51,7 +54,35 @@ pub fn named(repository: &Path, name: &str) -> Result<PathBuf> {
 
 /// Whether one of the usual folders has a skill of this name.
 pub fn exists(repository: &Path, name: &str) -> bool {
-    FOLDERS.iter().any(|folder| repository.join(folder).join(name).join(FILE).is_file())
+    is_name(name) && FOLDERS.iter().any(|folder| repository.join(folder).join(name).join(FILE).is_file())
+}
+
+fn is_name(wanted: &str) -> bool {
+    !wanted.is_empty() && !wanted.contains('/') && !wanted.starts_with('.')
+}
+
+/// The skill that `typed` is most likely a slip for.
+pub fn meant(repository: &Path, typed: &str) -> Option<String> {
+    let known: Vec<_> = all(repository).ok()?.iter().map(|file| folder_name(file)).collect();
+    near_miss(typed, known.iter().map(String::as_str)).map(str::to_owned)
+}
+
+/// Whether `folder` is one like `.claude`, whose `skills` belong to the folder above it.
+pub fn is_runtimes_folder(folder: &Path) -> bool {
+    FOLDERS.iter().filter_map(|usual| usual.split_once('/')).any(|(runtime, _)| folder.ends_with(runtime))
+}
+
+/// The files in the usual places that are passed over for their letter case alone, as `skill.md` is.
+pub fn misspelt(repository: &Path) -> Vec<PathBuf> {
+    let folders = FOLDERS.iter().flat_map(|folder| repository.join(folder).read_dir()).flatten().flatten();
+    let mut files: Vec<_> = folders.filter_map(|folder| misspelt_in(&folder.path())).collect();
+    files.sort();
+    files
+}
+
+fn misspelt_in(folder: &Path) -> Option<PathBuf> {
+    let entries = (!folder.join(FILE).exists()).then(|| folder.read_dir())?.ok()?;
+    entries.flatten().find(|entry| entry.file_name().eq_ignore_ascii_case(FILE)).map(|entry| entry.path())
 }
 
 /// Every `SKILL.md` in the usual folders.

@@ -4,6 +4,7 @@ pub mod find;
 mod frontmatter;
 mod instructions;
 mod keys;
+pub mod spec;
 pub mod usage;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
 use crate::error::{Error, Result};
 use crate::finding::{Finding, Severity, Span};
+use crate::pattern::PathPattern;
 use crate::text::Source;
 
 pub use instructions::Instructions;
@@ -72,6 +74,13 @@ impl Skill {
         self.file.parent().unwrap_or(&self.file)
     }
 
+    /// Its folder from the top of the repository, or its file where that is at the top. Absent for a skill outside.
+    pub fn own_files(&self) -> Option<PathPattern> {
+        let file = Some(Path::new(&self.source.path)).filter(|file| file.is_relative())?;
+        let folder = file.parent().filter(|folder| folder.file_name().is_some()).unwrap_or(file);
+        Some(PathPattern::literal(&folder.to_string_lossy()))
+    }
+
     pub fn body(&self) -> &str {
         &self.source.text[self.body_start..]
     }
@@ -83,6 +92,14 @@ impl Skill {
 
     pub fn bash_blocks(&self) -> Vec<Block> {
         self.blocks_in(&["bash"])
+    }
+
+    /// What the script engine would run.
+    pub fn script(&self) -> Result<Vec<Block>> {
+        Some(self.bash_blocks()).filter(|blocks| !blocks.is_empty()).ok_or_else(|| {
+            Error::invalid("script.no-blocks", format!("{} has no bash block for the script engine", self.source.path))
+                .fix("put the commands in a fence that opens with ```bash, or use `engine: agent`")
+        })
     }
 
     /// The fenced blocks that are marked as one of `languages`.

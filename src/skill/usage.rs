@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-const TOOLS: &[&str] = &["Bash", "Read", "Glob", "Grep", "WebFetch", "WebSearch", "Write", "Edit"];
 /// Programs that reach a host which the text need not name.
 const CLIENTS: &[&str] = &[
     "secretcurl",
@@ -37,8 +36,6 @@ pub struct Usage {
     pub helpers: Names,
     /// Network clients, such as `gh` and `npm`.
     pub programs: Names,
-    /// Such as `WebFetch`.
-    pub tools: Names,
     /// The servers of `mcp__SERVER__tool`.
     pub mcp_servers: Names,
 }
@@ -67,10 +64,6 @@ impl Usage {
                 note(&mut usage.programs, word, at);
             } else if before.strip_suffix("./").is_some_and(starts_a_command) {
                 note(&mut usage.helpers, run_of(&text[at..], "_-./").trim_end_matches('.'), at);
-            } else if TOOLS.contains(&word) {
-                // Most of the names are also words that begin a sentence.
-                let is_name = word.starts_with("Web") || before.ends_with('`') || after.starts_with(" tool");
-                is_name.then(|| note(&mut usage.tools, word, at));
             }
         }
         usage
@@ -118,7 +111,7 @@ mod tests {
     #[test]
     fn each_kind_of_use_is_found_and_prose_is_not() {
         let usage = Usage::of(
-            "Read https://API.x.com/v1, https://${NET}.g.alchemy.com and https://$HOST/a with WebFetch or `Grep`.\n\
+            "Read https://API.x.com/v1, https://${NET}.g.alchemy.com and https://$HOST/a.\n\
              ./secretcurl -H 'x: {ACME_KEY}' \"$URL/${PAGE:-1}/${var}\" | ./scripts/sum.sh; gh api ![a](./a.png)\n\
              Call mcp__my-notes__add, then `./notify`.",
         );
@@ -128,7 +121,6 @@ mod tests {
         assert_eq!(names(&usage.variables), "HOST, NET, PAGE, URL");
         assert_eq!(names(&usage.helpers), "notify, scripts/sum.sh");
         assert_eq!(names(&usage.programs), "gh, secretcurl");
-        assert_eq!(names(&usage.tools), "Grep, WebFetch");
         assert_eq!(names(&usage.mcp_servers), "my-notes");
     }
 }

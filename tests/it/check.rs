@@ -187,7 +187,11 @@ fn a_key_that_will_not_be_heeded_is_a_finding() {
         ("engine: script\nmcp: docs", 0, "`mcp` does nothing here"),
         ("data-class: confidential", 1, "a skill cannot set `data-class`"),
     ] {
-        project(format!("---\n{keys}\n---\n"), "").skillgate(&["check"]).exits(status).says(words).says("SKILL.md:");
+        project(format!("---\n{keys}\n---\n```bash\ntrue\n```\n"), "")
+            .skillgate(&["check"])
+            .exits(status)
+            .says(words)
+            .says("SKILL.md:");
     }
     let skipped = project("---\nengine: script\n---\n```bash\ntrue\n```\n```sh\ntrue\n```\n", "");
     skipped.skillgate(&["check"]).exits(1).says("the block at line 7 is not marked `bash`");

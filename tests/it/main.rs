@@ -20,6 +20,7 @@ mod claude_code;
 mod dashboard;
 mod deliver;
 mod effects;
+mod first_steps;
 mod fleet;
 mod github;
 mod grants;

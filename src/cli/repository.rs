@@ -1,0 +1,45 @@
+//! Which folder is the repository, where `-C` does not say.
+
+use std::path::Path;
+
+use crate::config;
+use crate::env::Env;
+use crate::skill::find;
+use crate::stage::work_tree;
+
+/// The nearest folder at or above `here` that has a config, or that has skills and is in the same git work tree. A run
+/// from a subfolder would otherwise pass over the operator's policy. `here` is canonical, and the answer if none fits.
+pub fn around<'a>(here: &'a Path, env: &Env) -> &'a Path {
+    let top = work_tree(here);
+    if top == Some(here) {
+        return here;
+    }
+    // The home has skills of other runtimes, and all of the user's files.
+    let home = env.get("HOME").and_then(|home| Path::new(home).canonicalize().ok());
+    let is_within_reach = |folder: &&Path| {
+        top.is_none_or(|top| folder.starts_with(top))
+            && home.as_ref().is_none_or(|home| !home.starts_with(folder))
+            && is_kept_by_the_owner_of(here, folder)
+    };
+    let has_skills =
+        |folder: &Path| !find::is_runtimes_folder(folder) && find::all(folder).is_ok_and(|files| !files.is_empty());
+    let above = here.ancestors().skip(1).take_while(is_within_reach);
+    let mut folders = [here].into_iter().chain(above);
+    folders
+        .find(|folder| folder.join(config::FILE).exists() || (top.is_some() || *folder == here) && has_skills(folder))
+        .unwrap_or(here)
+}
+
+/// Anyone could put a config in a folder such as `/tmp`.
+#[cfg(unix)]
+fn is_kept_by_the_owner_of(here: &Path, folder: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    let (Ok(here), Ok(folder)) = (here.metadata(), folder.metadata()) else { return false };
+    folder.uid() == here.uid() && folder.mode() & 0o002 == 0
+}
+
+#[cfg(not(unix))]
+fn is_kept_by_the_owner_of(_here: &Path, _folder: &Path) -> bool {
+    false
+}
