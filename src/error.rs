@@ -65,6 +65,10 @@ impl Error {
         self.with_last(|finding| finding.at(span))
     }
 
+    pub fn has_rule(&self, rule: &str) -> bool {
+        self.findings.iter().any(|finding| finding.rule == rule)
+    }
+
     pub fn with_status(self, status: Status) -> Self {
         Self { status, ..self }
     }

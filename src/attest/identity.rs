@@ -7,7 +7,7 @@ use sigstore_oidc::IdentityToken;
 use url::Url;
 
 use crate::error::{Error, Result};
-use crate::github::{Repeat, api};
+use crate::github::api;
 use crate::scope::Scope;
 
 /// It is a credential: it goes to Fulcio, and nowhere else.
@@ -47,9 +47,9 @@ impl Identity {
             return Err(Error::blocked("attest.no-identity", message).fix(fix));
         };
         url.query_pairs_mut().append_pair("audience", "sigstore");
-        let reply =
-            api::call(Repeat::Harmless, || Ok(scope.http.request(Method::GET, &url)?.bearer_auth(bearer))).await;
-        let reply = reply.map_err(|fault| fault.into_error("attest.no-identity", "cannot get the job's OIDC token"))?;
+        let reply = api::download(&scope.events, || Ok(scope.http.request(Method::GET, &url)?.bearer_auth(bearer)));
+        let failed = |error| api::explained(&error, "attest.no-identity", "cannot get the job's OIDC token");
+        let reply: serde_json::Value = serde_json::from_slice(&reply.await.map_err(failed)?).unwrap_or_default();
         reply["value"].as_str().and_then(Self::parse).ok_or_else(|| {
             Error::failed("attest.no-identity", "ACTIONS_ID_TOKEN_REQUEST_URL gave no OIDC token of an Actions job")
         })

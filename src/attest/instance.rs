@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 const FULCIO: &str = "SKILLGATE_FULCIO_URL";
 const REKOR: &str = "SKILLGATE_REKOR_URL";
 const TSA: &str = "SKILLGATE_TSA_URL";
+const TSA_PATH: &str = "/api/v1/timestamp";
 const PUBLIC_DOMAINS: [&str; 2] = [".sigstore.dev", ".sigstage.dev"];
 
 /// A log is used only where the repository is known to be public and the data is not confidential.
@@ -19,8 +20,14 @@ pub fn choose(env: &Env, visibility: Option<&str>, class: DataClass) -> Result<S
     let rekor = if logged { endpoint(env, REKOR, logged)? } else { None };
     let tsa = endpoint(env, TSA, logged)?;
     let text = |url: &Url| url.as_str().trim_end_matches('/').to_owned();
-    let tsa = tsa.map(|url| text(&url) + if url.path() == "/" { "/api/v1/timestamp" } else { "" });
+    let tsa = tsa.map(|url| text(&url) + if url.path() == "/" { TSA_PATH } else { "" });
+    let server = crate::github::server(env).host_str().unwrap_or_default().to_owned();
     match (fulcio.as_ref().map(text), rekor.as_ref().map(text), tsa) {
+        // No other server's token goes to github.com's instances. A tenant of ghe.com has one of its own.
+        (None, None, None) if server != "github.com" => Ok(SigningServices::without_transparency_log(
+            format!("https://fulcio.{server}"),
+            format!("https://timestamp.{server}{TSA_PATH}"),
+        )),
         (None, None, None) => {
             let instance = if logged { SigstoreInstance::PublicGood } else { SigstoreInstance::GitHub };
             SigningServices::from_embedded(instance).context("cannot read Sigstore's addresses")
@@ -69,6 +76,14 @@ mod tests {
             assert_eq!(hosts(&rekor, visibility, class).unwrap(), "https://fulcio.githubapp.com no log");
             let fulcio = [(FULCIO, "https://Fulcio.sigstore.dev./"), (TSA, "https://tsa.test")];
             assert_eq!(hosts(&fulcio, visibility, class).unwrap_err().findings[0].rule, "attest.public-log");
+        }
+    }
+
+    #[test]
+    fn a_job_on_another_server_signs_with_that_servers_instance() {
+        for visibility in [Some("internal"), Some("public")] {
+            let chosen = hosts(&[("GITHUB_SERVER_URL", "https://octo.ghe.com")], visibility, DataClass::Public);
+            assert_eq!(chosen.unwrap(), "https://fulcio.octo.ghe.com no log");
         }
     }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use reqwest::Method;
+use reqwest::StatusCode;
 use serde_json::json;
 use sigstore_sign::{SigningContext, SigningServices, fulcio, rekor, tsa};
 use sigstore_types::Bundle;
@@ -11,7 +11,7 @@ use sigstore_types::Bundle;
 use super::identity::Identity;
 use super::{BUNDLE_FILE, instance, statement};
 use crate::error::{Context, Error, Result, Status, causes};
-use crate::github::{Api, Job, Repeat, api};
+use crate::github::{self, Api, api};
 use crate::http::{self, Fault};
 use crate::record::{self, Record};
 use crate::scope::Scope;
@@ -32,16 +32,16 @@ impl Signer {
             return Ok(None);
         }
         let (identity, _) = credentials(scope).await.map_err(|error| error.with_status(Status::Blocked))?;
-        let api = Api::new(&scope.env, &scope.http)?;
+        let api = Api::new(&scope.env, &scope.http, &scope.events)?;
         if !api.has_token() {
             return Err(Error::blocked("attest.no-token", "there is no GITHUB_TOKEN to store the attestation with")
                 .fix("pass GITHUB_TOKEN, and give the job `permissions:` with `attestations: write`"));
         }
         // GitHub checks the token's rights before the body, so a request with no bundle asks and stores nothing.
         let path = path_in(&identity.claims.repository);
-        match api.send(Method::POST, &path, &json!({}), Repeat::Harmful).await {
-            Err(fault) if is_denied(&fault) => {
-                let error = fault.into_error("attest.may-not-store", "GitHub would not store the attestation");
+        match api.post_once(&path, &json!({})).await {
+            Err(error) if is_denied(&error) => {
+                let error = api::explained(&error, "attest.may-not-store", "GitHub would not store the attestation");
                 Err(error.fix(LACKS_RIGHTS).with_status(Status::Blocked))
             }
             _ => Ok(Some(Self { api })),
@@ -53,15 +53,15 @@ impl Signer {
         let bytes = std::fs::read(run_dir.join(record::RECORD_FILE)).context("cannot read the record")?;
         let record: Record = serde_json::from_slice(&bytes).context("cannot read the record")?;
         let (identity, services) = credentials(scope).await.map_err(|error| error.with_status(Status::Failed))?;
-        let server = Job::of(&scope.env).map_or("https://github.com".to_owned(), |job| job.server_url);
+        let server = github::server(&scope.env).origin().ascii_serialization();
         let statement = statement::build(&server, &identity.claims, &record, &sha256(&bytes)).to_string();
 
         let context = SigningContext::new(services).with_http_client(scope.http.client()?);
         let signer = context.signer(identity.token.clone());
         let bundle = http::retry(&scope.events, "Sigstore", RETRIES, || async {
             match tokio::time::timeout(TIME_LIMIT, signer.sign_raw_statement(statement.as_bytes())).await {
-                Ok(signed) => signed.map_err(|error| fault(&identity.scrub(&causes(&error)), is_passing(&error))),
-                Err(_) => Err(fault("Sigstore did not answer within a minute", true)),
+                Ok(signed) => signed.map_err(|error| fault(&error, &identity)),
+                Err(_) => Err(Fault { passing: true, ..not_signed("Sigstore did not answer within a minute").into() }),
             }
         })
         .await?;
@@ -75,9 +75,9 @@ impl Signer {
 
     async fn store(&self, repository: &str, bundle: &Bundle) -> Result<()> {
         let (path, body) = (path_in(repository), json!({ "bundle": bundle }));
-        self.api.send(Method::POST, &path, &body, Repeat::Harmless).await.map(drop).map_err(|fault| {
-            let fix = if is_denied(&fault) { LACKS_RIGHTS } else { "run it again; the output is kept" };
-            fault.into_error("attest.store-failed", "cannot store the attestation").fix(fix)
+        self.api.post(&path, &body).await.map(drop).map_err(|error| {
+            let fix = if is_denied(&error) { LACKS_RIGHTS } else { "run it again; the output is kept" };
+            api::explained(&error, "attest.store-failed", "cannot store the attestation").fix(fix)
         })
     }
 }
@@ -86,8 +86,8 @@ fn path_in(repository: &str) -> String {
     format!("repos/{repository}/attestations")
 }
 
-fn is_denied(fault: &api::Fault) -> bool {
-    matches!(fault.status, Some(401..=404))
+fn is_denied(error: &Error) -> bool {
+    error.has_rule(api::DENIED) || error.has_rule(api::NOT_FOUND)
 }
 
 async fn credentials(scope: &Scope) -> Result<(Identity, SigningServices)> {
@@ -97,19 +97,24 @@ async fn credentials(scope: &Scope) -> Result<(Identity, SigningServices)> {
     Ok((identity, services))
 }
 
-fn fault(cause: &str, passing: bool) -> Fault {
-    let error = Error::failed("attest.sign-failed", format!("cannot sign the output: {}", api::shortened(cause)));
-    Fault { passing, ..error.fix("run it again; the output is kept").into() }
+fn not_signed(cause: &str) -> Error {
+    Error::failed("attest.sign-failed", format!("cannot sign the output: {}", api::shortened(cause)))
+        .fix("run it again; the output is kept")
 }
 
 /// Each try has a key of its own, so a second one never collides with the first in the log.
-fn is_passing(error: &sigstore_sign::Error) -> bool {
+fn fault(cause: &sigstore_sign::Error, identity: &Identity) -> Fault {
     use sigstore_sign::Error::{Fulcio, Rekor, Tsa};
-    match error {
-        Fulcio(fulcio::Error::Transport(_)) | Rekor(rekor::Error::Transport(_)) | Tsa(tsa::Error::Transport(_)) => true,
+    let error = not_signed(&identity.scrub(&causes(cause)));
+    match cause {
+        Fulcio(fulcio::Error::Transport(_)) | Rekor(rekor::Error::Transport(_)) | Tsa(tsa::Error::Transport(_)) => {
+            Fault { passing: true, ..error.into() }
+        }
         Fulcio(fulcio::Error::Status { status, .. })
         | Rekor(rekor::Error::Status { status, .. })
-        | Tsa(tsa::Error::Status { status, .. }) => api::is_passing(*status),
-        _ => false,
+        | Tsa(tsa::Error::Status { status, .. }) => {
+            Fault::of_reply(error, StatusCode::from_u16(*status).unwrap_or_default(), &Default::default())
+        }
+        _ => error.into(),
     }
 }

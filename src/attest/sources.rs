@@ -1,22 +1,17 @@
-//! Where a verifier gets bundles, and the roots that it trusts.
+//! Files of bundles, and the roots that a verifier trusts.
 
 use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use reqwest::Method;
-use serde_json::Value;
 use sigstore_trust_root::{SigstoreInstance, TrustedRoot, TufConfig};
-use url::Url;
 
-use super::{Repository, statement};
-use crate::env::Env;
+use super::MAX_BYTES;
 use crate::error::{Context, Error, Result, causes};
 use crate::finding::{Finding, Severity};
-use crate::github::{Api, Repeat, api};
+use crate::github::api;
 use crate::http::Http;
 
-const MAX_BYTES: usize = 16 << 20;
 const INSTANCES: [SigstoreInstance; 2] = [SigstoreInstance::PublicGood, SigstoreInstance::GitHub];
 const ROOT_TIME_LIMIT: Duration = Duration::from_secs(20);
 
@@ -25,40 +20,6 @@ pub fn read_bundles(file: &Path) -> Result<Vec<String>> {
     documents(&read(file)?).ok_or_else(|| {
         Error::failed("attest.bad-bundle", format!("{} is not a Sigstore bundle: it is not JSON", file.display()))
     })
-}
-
-/// Those that GitHub keeps for the bytes with this digest: the first hundred.
-pub async fn fetch_bundles(env: &Env, http: &Http, repository: &Repository, sha256: &str) -> Result<Vec<String>> {
-    let path = format!("repos/{repository}/attestations/sha256:{sha256}");
-    let query = [("per_page", "100"), ("predicate_type", statement::PREDICATE_TYPE)];
-    let listed = match Api::new(env, http)?.get(&path, &query).await {
-        Err(fault) if fault.status == Some(404) => Value::Null,
-        reply => reply.map_err(|fault| fault.into_error("attest.fetch-failed", "cannot fetch attestations"))?,
-    };
-    let mut bundles = Vec::new();
-    for entry in listed["attestations"].as_array().into_iter().flatten().take(100) {
-        bundles.push(match entry["bundle_url"].as_str().filter(|_| entry["bundle"].is_null()) {
-            Some(address) => download(http, address).await?,
-            None => entry["bundle"].to_string(),
-        });
-    }
-    if bundles.is_empty() {
-        return Err(Error::failed("attest.not-found", format!("{repository} has no attestation for sha256:{sha256}"))
-            .fix("check that the file is unchanged; set GITHUB_TOKEN for a private repository; or pass --bundle"));
-    }
-    Ok(bundles)
-}
-
-/// The address is signed and on another host, so the token stays behind. The body is compressed with Snappy.
-async fn download(http: &Http, address: &str) -> Result<String> {
-    let url = Url::parse(address).context("cannot read a bundle's address")?;
-    let packed = api::download(Repeat::Harmless, || http.request(Method::GET, &url)).await;
-    let packed = packed.map_err(|fault| fault.into_error("attest.fetch-failed", "cannot fetch a bundle"))?;
-    if snap::raw::decompress_len(&packed).is_ok_and(|length| length > MAX_BYTES) {
-        return Err(Error::failed("attest.bad-bundle", "a stored bundle is over the limit of 16 MiB"));
-    }
-    let bytes = snap::raw::Decoder::new().decompress_vec(&packed).context("cannot unpack a stored bundle")?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Each instance's root of today, by TUF: GitHub's keys change about twice a year. Where one cannot be had, this

@@ -53,7 +53,7 @@ pub struct Subject {
     path: PathBuf,
     digest: Sha256Hash,
     /// Of a `run.json` in the same folder.
-    record: Option<String>,
+    pub(super) record: Option<String>,
 }
 
 impl Subject {
@@ -155,8 +155,10 @@ fn check_signature(subject: &Subject, bundle: &Bundle, roots: &[TrustedRoot]) ->
         }
     }
     let message = format!("the bundle does not vouch for {}: {objection}", subject.path.display());
-    Err(Error::failed("attest.not-verified", message)
-        .fix("if the file is unchanged, the keys may be newer: pass --trusted-root with what `gh attestation trusted-root` prints"))
+    Err(Error::failed("attest.not-verified", message).fix(
+        "if the file is unchanged, the keys may be newer: leave out --bundle, or pass --trusted-root with what \
+         `gh attestation trusted-root` prints",
+    ))
 }
 
 /// Gives the repository, the workflow and the commit that the certificate names.

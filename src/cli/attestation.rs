@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Invocation;
-use crate::attest::{self, Expected, Repository, Subject, Verified};
+use crate::attest::{self, Expected, Repository, Stored, Subject, Verified};
 use crate::config::Config;
 use crate::error::{Result, Status};
 use crate::http::Http;
@@ -43,22 +43,29 @@ pub fn main(Command::Verify(arguments): Command, invocation: &Invocation) -> Res
     let Invocation { repository, env, json, console, .. } = invocation;
     let subject = Subject::read(&invocation.path(&file))?;
     let mut roots = attest::trusted_roots(trusted_root.as_ref().map(|file| invocation.path(file)).as_deref())?;
-    let bundles = match bundle {
-        Some(file) => attest::read_bundles(&invocation.path(file))?,
+    let expected = Expected { repository: repo, workflow, commit };
+    let verified = match bundle {
+        Some(file) => attest::verify(&subject, &attest::read_bundles(&repository.join(file))?, &roots, &expected)?,
         None => {
             let http = Http::new(env, &Config::load(repository)?.hosts);
+            let mut stored = Stored::new(env, &http, &expected.repository, &subject)?;
             super::block_on(async {
-                let bundles = attest::fetch_bundles(env, &http, &repo, &subject.sha256()).await?;
+                let bundles = stored.first().await?;
                 if trusted_root.is_none() {
                     let (current, warnings) = attest::current_roots(&http).await?;
                     warnings.iter().for_each(|warning| console.finding(warning));
                     roots = current;
                 }
-                Ok(bundles)
+                let mut verdict = attest::verify(&subject, &bundles, &roots, &expected);
+                while verdict.is_err()
+                    && let Some(bundles) = stored.next().await?
+                {
+                    verdict = attest::verify(&subject, &bundles, &roots, &expected).or(verdict);
+                }
+                verdict
             })?
         }
     };
-    let verified = attest::verify(&subject, &bundles, &roots, &Expected { repository: repo, workflow, commit })?;
     if *json {
         let mut report = serde_json::json!(verified);
         report["status"] = Status::Ok.to_string().into();

@@ -1,11 +1,10 @@
 //! Opens a pull request for a pushed branch.
 
-use reqwest::Method;
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::git;
-use crate::github::{Api, Job, Repeat, name_in};
+
+use crate::github::{self, Api, Job, api};
 use crate::scope::Scope;
 
 const FAILED: &str = "deliver.pull-request";
@@ -18,16 +17,15 @@ pub struct Forge {
 
 impl Forge {
     pub fn of(scope: &Scope) -> Result<Self> {
-        let Scope { env, http, .. } = scope;
-        let api = Api::new(env, http)?;
+        let Scope { env, http, events, .. } = scope;
+        let api = Api::new(env, http, events)?;
         if !api.has_token() {
             return Err(Error::blocked("deliver.no-token", "`deliver: pull-request` needs GITHUB_TOKEN")
                 .fix("set it; in Actions, give the job `contents: write` and `pull-requests: write`"));
         }
-        let origin = git::line(&mut git::command(env, &scope.repository, ["config", "remote.origin.url"]));
-        let is_github =
-            |host: &str| host == "github.com" || env.get("GITHUB_API_URL").is_some_and(|it| it.contains(host));
-        let named = origin.ok().and_then(|origin| name_in(&origin, is_github));
+        let server = github::server(env);
+        let hosts = [server.host_str().unwrap_or_default(), api.host().strip_prefix("api.").unwrap_or(api.host())];
+        let named = github::origin_name(env, &scope.repository, &hosts);
         let repository = named.or(env.get("GITHUB_REPOSITORY").map(str::to_owned)).ok_or_else(|| {
             Error::blocked("deliver.not-github", "`origin` does not name a repository on GitHub")
                 .fix("set GITHUB_REPOSITORY to OWNER/REPO, or use `deliver: commit`")
@@ -43,13 +41,14 @@ impl Forge {
         let title = format!("Run the skill {}", scope.permit.skill);
         let request = json!({ "title": title, "head": head, "base": base, "body": body });
         // GitHub takes one pull request for a branch, so asking again cannot make two.
-        let opened = match self.api.send(Method::POST, &path, &request, Repeat::Harmless).await {
+        let opened = match self.api.post(&path, &request).await {
             Ok(opened) => opened,
-            Err(fault) => {
+            Err(error) => {
                 let owned = format!("{}:{head}", self.repository.split('/').next().unwrap_or_default());
-                let found = self.api.get(&path, &[("head", &owned)]).await.ok();
-                found.and_then(|found| found.get(0).cloned()).ok_or_else(|| {
-                    fault.into_error(FAILED, &format!("the branch {head} is pushed, but its pull request is not opened")).fix(
+                let found = self.api.get(&path, &vec![("head".to_owned(), owned)]).await.ok();
+                found.and_then(|(found, _)| found.get(0).cloned()).ok_or_else(|| {
+                    let doing = format!("the branch {head} is pushed, but its pull request is not opened");
+                    api::explained(&error, FAILED, &doing).fix(
                         "open it by hand; in Actions, give the job `pull-requests: write`, and let Actions create pull \
                          requests in the repository's settings",
                     )

@@ -25,7 +25,7 @@ impl Job {
             Self {
                 repository: or("GITHUB_REPOSITORY", ""),
                 server_url: or("GITHUB_SERVER_URL", "https://github.com"),
-                api_url: or("GITHUB_API_URL", "https://api.github.com"),
+                api_url: super::site::api_url(env).trim_end_matches('/').to_owned(),
                 run_id: or("GITHUB_RUN_ID", ""),
                 attempt: or("GITHUB_RUN_ATTEMPT", "1"),
                 event: or("GITHUB_EVENT_NAME", "unknown"),

@@ -5,6 +5,9 @@ pub mod fork;
 mod job;
 mod site;
 
-pub use api::{Api, Repeat};
+pub use api::Api;
 pub use job::Job;
-pub use site::{name_in, site};
+pub use site::{origin_name, server, site};
+
+/// The names under which a job has its own token.
+pub const JOB_TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GH_TOKEN"];

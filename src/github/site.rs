@@ -11,23 +11,11 @@ use crate::permit::{Site, Visibility};
 
 /// `needs_origin`: whether it is worth asking git, where GITHUB_REPOSITORY is not set.
 pub fn site(env: &Env, repository: &Path, needs_origin: bool) -> Site {
-    let usual = Site::default();
     // No token is put into plain HTTP, so such an address is for the runner's own calls alone.
-    let url = |name| Url::parse(env.get(name)?).ok().filter(|url| url.scheme() == "https");
-    let server = url("GITHUB_SERVER_URL").unwrap_or(usual.server.clone());
-    let derived = if server == usual.server { None } else { server.join("/api/v3").ok() };
-    let api = url("GITHUB_API_URL").or(derived).unwrap_or(usual.api);
-    let origin = || {
-        let origin = git::line(&mut git::command(env, repository, ["config", "remote.origin.url"])).ok()?;
-        // An alias in SSH's config, such as github.com-work, starts with the host's name by custom.
-        let is_server = |host: &str| {
-            let host = host.to_lowercase();
-            let host = ["ssh.", "www."].iter().find_map(|start| host.strip_prefix(start)).unwrap_or(&host);
-            let rest = server.host_str().and_then(|server| host.strip_prefix(server));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
-        };
-        name_in(&origin, is_server)
-    };
+    let is_secure = |url: &Url| url.scheme() == "https";
+    let server = Some(server(env)).filter(is_secure).unwrap_or(Site::default().server);
+    let api = Url::parse(&api_url(env)).ok().filter(is_secure).unwrap_or_else(|| api_of(&server));
+    let origin = || origin_name(env, repository, server.host_str().as_slice());
     let name = env.get("GITHUB_REPOSITORY").map(str::to_owned).or_else(|| needs_origin.then(origin)?);
     let event = fork::event(env).unwrap_or_default();
     let trigger = ["issue", "pull_request"].iter().find_map(|key| event[key]["number"].as_u64());
@@ -36,8 +24,39 @@ pub fn site(env: &Env, repository: &Path, needs_origin: bool) -> Site {
     Site { repository: name.and_then(|name| name.parse().ok()), trigger, state_branch, server, api }
 }
 
+/// `GITHUB_SERVER_URL`, or else github.com.
+pub fn server(env: &Env) -> Url {
+    let named = env.get("GITHUB_SERVER_URL").and_then(|url| Url::parse(url).ok());
+    named.filter(|url| matches!(url.scheme(), "http" | "https")).unwrap_or_else(|| Site::default().server)
+}
+
+/// `GITHUB_API_URL` as it is written, or else the server's own API.
+pub(super) fn api_url(env: &Env) -> String {
+    env.get("GITHUB_API_URL").map_or_else(|| api_of(&server(env)).into(), str::to_owned)
+}
+
+/// GitHub's own clouds have it on a host of its own, and Enterprise Server under a path.
+fn api_of(server: &Url) -> Url {
+    match server.host_str().filter(|host| *host == "github.com" || host.ends_with(".ghe.com")) {
+        Some(host) => server.join(&format!("//api.{host}/")),
+        None => server.join("/api/v3"),
+    }
+    .expect("it is an HTTP URL")
+}
+
+/// The `OWNER/REPO` that `origin` names, if that is on one of `hosts`.
+pub fn origin_name(env: &Env, repository: &Path, hosts: &[&str]) -> Option<String> {
+    let origin = git::line(&mut git::command(env, repository, ["config", "remote.origin.url"])).ok()?;
+    // An alias in SSH's config, such as github.com-work, starts with the host's name by custom.
+    name_in(&origin, |host| {
+        let host = host.to_lowercase();
+        let host = ["ssh.", "www."].iter().find_map(|start| host.strip_prefix(start)).unwrap_or(&host);
+        hosts.iter().filter_map(|known| host.strip_prefix(known)).any(|rest| rest.is_empty() || rest.starts_with('-'))
+    })
+}
+
 /// `OWNER/REPO`, from a URL or from `git@HOST:OWNER/REPO.git`.
-pub fn name_in(origin: &str, is_github: impl Fn(&str) -> bool) -> Option<String> {
+fn name_in(origin: &str, is_github: impl Fn(&str) -> bool) -> Option<String> {
     let url =
         if origin.contains("://") { origin.to_owned() } else { format!("ssh://{}", origin.replacen(':', "/", 1)) };
     let url = Url::parse(&url).ok().filter(|url| url.host_str().is_some_and(is_github))?;
@@ -47,7 +66,17 @@ pub fn name_in(origin: &str, is_github: impl Fn(&str) -> bool) -> Option<String>
 
 #[cfg(test)]
 mod tests {
-    use super::name_in;
+    use super::*;
+
+    #[test]
+    fn the_api_is_the_servers_own_unless_another_is_named() {
+        let api = |variables: &[(&str, &str)]| api_url(&variables.iter().copied().collect());
+        assert_eq!(api(&[]), "https://api.github.com/");
+        assert_eq!(api(&[("GITHUB_SERVER_URL", "https://octo.ghe.com")]), "https://api.octo.ghe.com/");
+        let own = ("GITHUB_SERVER_URL", "https://git.test:8443/");
+        assert_eq!(api(&[own]), "https://git.test:8443/api/v3");
+        assert_eq!(api(&[own, ("GITHUB_API_URL", "https://a.test")]), "https://a.test");
+    }
 
     #[test]
     fn the_repository_is_read_from_each_form_of_a_github_address_and_from_no_other() {

@@ -235,6 +235,47 @@ fn verify_fetches_bundles_from_github_and_keeps_the_token_from_their_storage() {
 
 #[test]
 #[ignore = "needs the loopback Sigstore"]
+fn verify_finds_a_run_among_many_that_printed_the_same_bytes() {
+    let mut job = Job::new("private", "");
+    let [(early, output), (late, _)] = [(); 2].map(|()| {
+        job.project.run("digest").exits(0);
+        (serde_json::from_str::<Value>(&job.project.read(job.bundle())).unwrap(), job.file("output.md"))
+    });
+    let shared = job.project.record()["output"]["sha256"].as_str().unwrap().to_owned();
+    let api = Server::start(move |request| {
+        let page = |bundle: &Value| Reply::json(200, &json!({ "attestations": [{ "bundle": bundle }] }));
+        match request.path().ends_with(&shared) {
+            true if request.target.ends_with("after=x") => page(&late),
+            true => page(&json!({})).header("link", "<https://elsewhere.test/?after=x>; rel=\"next\""),
+            false => page(&early),
+        }
+    });
+    job.project.set("GITHUB_API_URL", api.url()).write("copy.md", "the digest\n");
+    let verify = |file, commit: &str| {
+        let (root, commit) = (job.root(), commit.repeat(40));
+        let options = ["--repo", "octo/demo", "--trusted-root", &root, "--commit", &commit, "--json"];
+        job.project.skillgate(&[&["attestation", "verify", file], &options[..]].concat())
+    };
+    assert_eq!(verify(&output, "a").exits(0).json()["record_checked"], true);
+    assert_eq!(api.received().len(), 1);
+    assert_eq!(verify("copy.md", "a").exits(0).json()["run"]["id"], job.project.record()["id"]);
+    verify("copy.md", "b").exits(1);
+}
+
+#[test]
+fn verify_asks_the_servers_own_api_and_stops_at_the_tenth_page() {
+    let link = "<https://git.test/?after=x>; rel=\"next\"";
+    let server = Server::start(move |_| Reply::json(200, &json!({ "attestations": [] })).header("link", link));
+    let mut project = Project::new();
+    project.config(&format!("hosts:\n{}", server.hosts(&["git.test", "api.github.com"]))).write("out.md", "text");
+    project.set("GITHUB_SERVER_URL", "https://git.test").set("GITHUB_TOKEN", JOB_TOKEN);
+    project.skillgate(&["attestation", "verify", "out.md", "--repo", "o/r"]).exits(1).says("attest.not-found");
+    let is_own = |it: &Received| it.header("host") == Some("git.test") && it.path().starts_with("/api/v3/repos/o/r/");
+    assert_eq!(Vec::from_iter(server.received().iter().map(is_own)), [true; 10]);
+}
+
+#[test]
+#[ignore = "needs the loopback Sigstore"]
 fn confidential_data_in_a_public_repository_stays_out_of_the_public_log() {
     let mut job = Job::new("public", "data-class: confidential");
     job.project.run("digest").exits(0);

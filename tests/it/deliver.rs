@@ -224,6 +224,18 @@ fn a_pull_request_that_github_refuses_fails_the_run_and_names_the_branch() {
 }
 
 #[test]
+fn a_pull_request_is_opened_once_githubs_rate_limit_has_passed() {
+    let (mut project, _) = with_github("deliver: pull-request", "touch new", 201);
+    let has_passed = std::sync::atomic::AtomicBool::new(false);
+    let github = Server::start(move |_| match has_passed.swap(true, std::sync::atomic::Ordering::SeqCst) {
+        false => Reply::new(403, "").header("x-ratelimit-remaining", 0).header("x-ratelimit-reset", 1),
+        true => Reply::json(201, &json!({ "html_url": "https://github.test/o/r/pull/8" })),
+    });
+    project.set("GITHUB_API_URL", github.url()).run("edit").exits(0).says("pull/8");
+    assert_eq!(project.audit("retry")[0]["service"], "GitHub");
+}
+
+#[test]
 fn in_actions_a_change_that_would_vanish_brings_a_warning() {
     for (delivery, bash, warns) in
         [("deliver: apply", "touch new", true), ("deliver: apply", "true", false), (COMMIT, "touch new", false)]
