@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{MAX_ALIKE, rules, top_of};
 use crate::config::{Config, EffectTarget, GitHubAction};
 use crate::finding::{Finding, Span};
+use crate::github::JOB_TOKENS;
 use crate::integrations::Server;
 use crate::pattern::HostPattern;
 use crate::permit::Permit;
@@ -13,7 +14,6 @@ use crate::skill::usage::{Usage, words};
 use crate::skill::{Mode, Skill};
 use crate::text::Source;
 
-const JOB_TOKENS: &[&str] = &["GITHUB_TOKEN", "GH_TOKEN"];
 const SECRET_ENDINGS: &[&str] = &["_API_KEY", "_API_TOKEN", "_ACCESS_TOKEN", "_SECRET", "_SECRET_KEY", "_PASSWORD"];
 /// The egress presets, and the programs that read their hosts.
 const PRESETS: &[(&str, &[&str])] = &[

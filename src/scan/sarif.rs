@@ -10,8 +10,9 @@ use crate::finding::{Finding, Severity};
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn of(report: &Report) -> Value {
-    let waived = report.waived.iter().map(|waived| result(&waived.finding, Some(&waived.reason)));
-    let results: Vec<_> = report.findings.iter().map(|finding| result(finding, None)).chain(waived).collect();
+    let results: Vec<_> = report.findings.iter().map(|finding| result(finding, None)).collect();
+    // GitHub's code scanning ignores `suppressions`, and would open an alert for each of these among the results.
+    let waived: Vec<_> = report.waived.iter().map(|waived| result(&waived.finding, Some(&waived.reason))).collect();
     let rules: Vec<_> = RULES.iter().map(rule).collect();
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -20,6 +21,7 @@ pub fn of(report: &Report) -> Value {
             "tool": { "driver": { "name": "skillgate", "version": env!("CARGO_PKG_VERSION"), "rules": rules } },
             "columnKind": "unicodeCodePoints",
             "results": results,
+            "properties": { "waived": waived },
         }],
     })
 }
@@ -38,6 +40,8 @@ fn rule(rule: &Rule) -> Value {
     json!({
         "id": rule.id,
         "shortDescription": { "text": rule.summary },
+        "fullDescription": { "text": format!("{}.", rule.summary) },
+        "help": { "text": format!("Each result gives its fix. skillgate's docs/scan.md has an example of {}.", rule.id) },
         "defaultConfiguration": { "level": level },
         "properties": { "tags": ["security"], "security-severity": score },
     })
@@ -53,6 +57,8 @@ fn result(finding: &Finding, waived_for: Option<&str>) -> Value {
     let text = finding.fix.iter().fold(finding.message.clone(), |message, fix| format!("{message}. Fix: {fix}"));
     // Brackets would let a skill's own words become a link.
     let text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    // A lone brace would start a placeholder.
+    let text = text.replace('{', "{{").replace('}', "}}");
     let suppressions = waived_for.map(|reason| json!({ "kind": "external", "justification": reason }));
     json!({
         "ruleId": finding.rule,

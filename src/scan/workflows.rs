@@ -20,6 +20,10 @@ const FREE_TEXT: &[&str] = &[
     ".display_title",
     ".author.name",
     ".author.email",
+    ".committer.name",
+    ".committer.email",
+    ".head.repo.default_branch",
+    ".head_repository.default_branch",
     ".description",
     ".page_name",
 ];
@@ -119,15 +123,17 @@ fn write_access(permissions: Option<&Value>) -> Option<String> {
 /// The first path, inside a `${{ … }}` of `text`, to something that a stranger writes.
 fn strangers_text(text: &str) -> Option<&str> {
     let expressions = text.split("${{").skip(1).filter_map(|rest| rest.split("}}").next());
-    expressions.flat_map(|expression| expression.split(|c: char| !c.is_alphanumeric() && !"._-*[]".contains(c))).find(
-        |path| {
-            let is_whole = |part: &str| path.strip_prefix("github.event") == Some(part);
-            *path == "github.head_ref"
-                || ["", ".issue", ".comment", ".pull_request", ".review", ".discussion"].into_iter().any(is_whole)
-                    && text.contains("toJSON")
-                || path.starts_with("github.event.")
-                    && !["github.event.inputs.", "github.event.repository."].iter().any(|own| path.starts_with(own))
-                    && FREE_TEXT.iter().any(|end| path.ends_with(end))
-        },
-    )
+    let mut paths = expressions.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && !"._-*[]'".contains(c)));
+    let takes_json = text.to_lowercase().contains("tojson");
+    paths.find(|written| {
+        // Expressions ignore letter case, and `a['b']` is `a.b`.
+        let path = written.to_lowercase().replace("['", ".").replace("']", "");
+        let is_whole = |part: &str| path.strip_prefix("github.event") == Some(part);
+        let parts = ["", ".issue", ".comment", ".pull_request", ".review", ".discussion", ".workflow_run"];
+        path == "github.head_ref"
+            || takes_json && (path == "github" || parts.into_iter().any(is_whole))
+            || path.starts_with("github.event.")
+                && !["github.event.inputs.", "github.event.repository."].iter().any(|own| path.starts_with(own))
+                && FREE_TEXT.iter().any(|end| path.ends_with(end))
+    })
 }
