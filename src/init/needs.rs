@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::{Access, Chain, Config, DataClass, Delivery, EffectRule, GitHubAction, Permission, Trigger};
+use crate::github::JOB_TOKENS;
 use crate::langfuse;
 use crate::permit::Permit;
 use crate::schedule::Schedule;
 use crate::skill::Engine;
 
 const FLEET: [&str; 2] = ["FLEET_ENDPOINT", "FLEET_TOKEN"];
-const JOB_TOKENS: [&str; 2] = ["GITHUB_TOKEN", "GH_TOKEN"];
 
 pub struct Needs {
     pub skill: String,
@@ -69,7 +69,7 @@ impl Needs {
         let grading = config.scoring.filter(|flag| flag.0).map(|_| crate::model::key_names(config, grader));
         let secrets = secrets.chain(grading.into_iter().flatten()).chain(langfuse::KEYS.map(str::to_owned));
         let settings = settings.chain(langfuse::SETTINGS.map(str::to_owned));
-        // Actions sets these itself, and lets no secret or variable be named so.
+        // Actions sets these itself.
         let is_ours = |name: &String| !["GITHUB_", "RUNNER_", "ACTIONS_"].iter().any(|prefix| name.starts_with(prefix));
         Self {
             skill: permit.skill.clone(),

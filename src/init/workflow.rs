@@ -11,6 +11,7 @@ use crate::text::{commas, sha256};
 const CHECKOUT: &str = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1";
 const UPLOAD: &str = "actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0";
 const CLAUDE_CODE: &str = "@anthropic-ai/claude-code@2.1.358";
+const NOT_IN_AN_ARTIFACTS_NAME: [char; 10] = ['"', ':', '<', '>', '|', '*', '?', '\\', '\r', '\n'];
 /// The first line. The digest of all below it follows, and tells whether someone has edited the file.
 const STAMP: &str = "# Written by `skillgate init` (format 1), which will not replace your edits. sha256:";
 /// Time for the action to build its binary, where there is no release to download.
@@ -140,11 +141,16 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
         steps = steps(action, means.secrets.contains(crate::model::SUBSCRIPTION)),
     );
     if means.uploads {
+        let is_refused = |skill: &&Needs| skill.skill.contains(NOT_IN_AN_ARTIFACTS_NAME);
+        let name = match group.iter().any(is_refused) {
+            true => format!("{id}-${{{{ strategy.job-index }}}}"),
+            false => "${{ matrix.skill }}".to_owned(),
+        };
         text += &format!(
             "      - if: always() && steps.skillgate.outputs.run-dir
         uses: {UPLOAD}
         with:
-          name: ${{{{ matrix.skill }}}}-${{{{ github.run_attempt }}}}
+          name: {name}-${{{{ github.run_attempt }}}}
           path: ${{{{ steps.skillgate.outputs.run-dir }}}}
           include-hidden-files: true
 "

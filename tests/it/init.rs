@@ -104,6 +104,16 @@ fn a_job_installs_claude_code_if_it_needs_it() {
 }
 
 #[test]
+fn an_artifact_is_not_named_after_a_skill_whose_name_github_would_refuse() {
+    for (skill, artifact) in [("digest", "${{ matrix.skill }}"), ("ops:digest", "run-1-${{ strategy.job-index }}")] {
+        let project = Project::new();
+        project.script(skill, "", "true").skillgate(&["init", "--action", "./"]).exits(0);
+        let name = &workflow(&project)["jobs"]["run-1"]["steps"][2]["with"]["name"];
+        assert_eq!(*name, format!("{artifact}-${{{{ github.run_attempt }}}}"));
+    }
+}
+
+#[test]
 fn this_repositorys_workflow_is_what_init_writes() {
     let (project, source) = (Project::new(), std::path::Path::new(env!("CARGO_MANIFEST_DIR")));
     let mut copy = project.program("cp");
