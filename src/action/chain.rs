@@ -9,7 +9,7 @@ use crate::run::ChainOutcome;
 const MAX_BYTES: usize = 800 << 10;
 
 pub fn lost_its_slot(outcome: &ChainOutcome) -> bool {
-    outcome.record.findings.iter().any(|finding| finding.rule == crate::schedule::SLOT_TAKEN)
+    crate::schedule::lost_slot(&outcome.record.findings)
 }
 
 pub fn outputs(outcome: &ChainOutcome, repository: &Path) -> Vec<(&'static str, String)> {

@@ -48,7 +48,7 @@ pub fn request(env: &Env, repository: &Path) -> Result<Request> {
 
 /// Overlapping ticks are by design, so the one that loses the slot has not failed.
 pub fn lost_its_slot(record: &Record) -> bool {
-    record.findings.iter().any(|finding| finding.rule == crate::schedule::SLOT_TAKEN)
+    crate::schedule::lost_slot(&record.findings)
 }
 
 /// None of them holds anything that a skill printed.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
-use crate::finding::Severity;
+use crate::finding::{Finding, Severity};
 use crate::record::Record;
 use crate::scope::Scope;
 use crate::state::{Attempt, Durability, LastOutput, SlotClaim, Slots, Standing, Store, Summary};
@@ -18,6 +18,11 @@ const CLAIMS_KEPT: usize = 16;
 const MAX_TRIES: u32 = 3;
 /// Delivery and signing come after the run's timeout. They get as long again, up to this.
 const LONGEST_GRACE: Duration = Duration::from_mins(15);
+
+/// Whether a run or a chain ended because another has its slot.
+pub fn lost_slot(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.rule == SLOT_TAKEN)
+}
 
 /// A run's hold on its schedule slot.
 pub struct Claim(());
@@ -91,7 +96,7 @@ pub async fn finish(
     output: Option<LastOutput>,
 ) -> Result<()> {
     let rule = record.findings.first().map(|finding| finding.rule.clone());
-    if scope.dry_run || rule.as_deref() == Some(SLOT_TAKEN) {
+    if scope.dry_run || lost_slot(&record.findings) {
         return Ok(());
     }
     let summary = Summary {

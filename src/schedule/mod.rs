@@ -4,6 +4,6 @@ mod claim;
 mod cron;
 mod due;
 
-pub use claim::{Claim, SLOT_TAKEN, finish, hold, keep};
+pub use claim::{Claim, SLOT_TAKEN, finish, hold, keep, lost_slot};
 pub use cron::Schedule;
 pub use due::{DEFAULT_CATCH_UP, due, rests_until};
