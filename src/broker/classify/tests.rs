@@ -10,9 +10,11 @@ use crate::text::Source;
 /// A skill that may read `a.test`. `effects` and `facts` are YAML.
 fn permit(effects: &str, facts: &str) -> Permit {
     let source = |text: &str| Source::decode(text.as_bytes(), "file").unwrap();
-    let skill =
-        Skill::parse(source("---\negress: a.test rpc.a.test mainnet.base.org\n---\n"), Path::new("/skills/s/SKILL.md"))
-            .unwrap();
+    let skill = Skill::parse(
+        source("---\negress: a.test rpc.a.test mainnet.base.org ntfy.sh\n---\n"),
+        Path::new("/skills/s/SKILL.md"),
+    )
+    .unwrap();
     let config = format!("hosts: {{ a.test: {{ {facts} }} }}\nskills: {{ s: {{ effects: [{effects}] }} }}");
     let instructions = Instructions::load(tempfile::tempdir().unwrap().path()).unwrap();
     let config = Config::parse(source(&config)).unwrap();
@@ -141,6 +143,15 @@ fn a_body_that_looks_like_a_read_does_not_make_one_of_an_ordinary_post() {
         assert_eq!(class(&permit, line, &call("eth_call")), "Read", "{line}");
         assert_eq!(class(&permit, line, &call("eth_sendRawTransaction")), REFUSED, "{line}");
     }
+}
+
+#[test]
+fn a_host_that_is_known_to_publish_any_post_gets_none_as_a_read() {
+    let permit = permit("", "");
+    assert_eq!(class(&permit, "POST //ntfy.sh/graphql", &query("{ a }")), REFUSED);
+    assert_eq!(class(&permit, "POST //ntfy.sh/rpc", &call("eth_call")), REFUSED);
+    assert_eq!(class(&permit, "GET //ntfy.sh/topic/publish?message=a", ""), REFUSED);
+    assert_eq!(class(&permit, "GET //ntfy.sh/topic/json?poll=1", ""), "Read");
 }
 
 #[test]
