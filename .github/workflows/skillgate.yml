@@ -1,10 +1,10 @@
-# Written by `skillgate init` (format 1), which will not replace your edits. sha256:5b31e7241719efe21c38b4c2e1288cb27d544fbd28b7cf1966bbffc8ff6793d3
+# Written by `skillgate init` (format 1), which will not replace your edits. sha256:a6fccf3eaf7d829ee5fb0abde3b37dc498064aa0ce18e0ee5bf21b7c47b8dde0
 name: skillgate
 
 on:
   # In UTC. GitHub drops many ticks, so a slot has up to three; it still runs once.
   schedule:
-    - cron: "18,23 6,8,10 * * 1"
+    - cron: "18 6,8,10 * * 1"
   workflow_dispatch:
     inputs:
       skill:
@@ -18,10 +18,6 @@ on:
       dry-run:
         description: Only show effects and changes
         type: boolean
-  issues:
-    types: ["opened"]
-  pull_request:
-    types: ["opened", "reopened", "synchronize"]
 
 permissions: {}
 
@@ -62,7 +58,7 @@ jobs:
     timeout-minutes: 50
     environment: skillgate
     permissions:
-      contents: write
+      contents: read
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
