@@ -7,6 +7,7 @@ mod fault;
 mod finding;
 mod git;
 mod injection;
+mod input;
 mod pattern;
 mod private;
 mod secret;

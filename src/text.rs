@@ -1,7 +1,5 @@
 //! Values that are written as text, and text that people save.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use aws_lc_rs::digest;
@@ -95,15 +93,7 @@ impl Source {
     pub const MAX_BYTES: u64 = 1 << 20;
 
     pub fn read(file: &Path, shown_as: &str) -> Result<Self> {
-        let mut bytes = Vec::new();
-        File::open(file)
-            .and_then(|file| file.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| Error::invalid("file.unreadable", format!("cannot read {shown_as}: {error}")))?;
-        if bytes.len() as u64 > Self::MAX_BYTES {
-            return Err(Error::invalid("file.too-large", format!("{shown_as} is over the limit of 1 MiB"))
-                .fix("move reference material into files of its own"));
-        }
-        Self::decode(&bytes, shown_as)
+        Self::decode(&crate::input::read(file, shown_as, Self::MAX_BYTES)?, shown_as)
     }
 
     pub fn decode(bytes: &[u8], path: &str) -> Result<Self> {
@@ -130,7 +120,9 @@ pub fn random_hex(count: usize) -> String {
 /// The known word that `typed` is most likely a slip for.
 pub fn near_miss<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let distances = known.into_iter().map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word));
+    let length = typed.chars().count();
+    let known = known.into_iter().filter(|word| word.chars().count().abs_diff(length) <= 2);
+    let distances = known.map(|word| (strsim::osa_distance(&typed, &word.to_lowercase()), word));
     distances.filter(|(distance, word)| *distance <= if word.len() > 6 { 2 } else { 1 }).min().map(|(_, word)| word)
 }
 

@@ -9,10 +9,11 @@ use serde_json::json;
 use super::input;
 use crate::config::Config;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::finding::{Finding, Severity};
 use crate::github::{Job, fork};
-use crate::schedule;
+use crate::text::Source;
+use crate::{schedule, yaml};
 
 #[derive(Serialize)]
 struct Row {
@@ -30,11 +31,12 @@ pub struct Matrix {
 impl Matrix {
     /// The skill that was asked for; or on a tick, those that are owed; or those whose `on` names the event.
     pub fn find(env: &Env, repository: &Path) -> Result<Self> {
-        let jobs = input::<String>(env, "jobs")?.map(|text| yaml_serde::from_str(&text)).transpose();
-        let jobs = jobs.map_err(|error| {
-            Error::invalid("action.input", format!("the input `jobs` is wrong: {error}"))
-                .fix("write `JOB: [SKILL, SKILL]` on each line")
-        })?;
+        let read = |text: String| {
+            let source = Source::decode(text.as_bytes(), "the input `jobs`")?;
+            yaml::parse(&source, &source.text, "action.input")
+        };
+        let jobs = input::<String>(env, "jobs")?.map(read).transpose();
+        let jobs = jobs.map_err(|error| error.fix("write `JOB: [SKILL, SKILL]` on each line"))?;
         let event =
             Job::of(env).map(|job| job.event).filter(|event| !matches!(&**event, "schedule" | "workflow_dispatch"));
         let (rows, findings) = match (input(env, "skill")?, event) {

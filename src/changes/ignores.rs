@@ -83,9 +83,8 @@ fn outer(scope: &Scope) -> Vec<(Gitignore, PathBuf)> {
     let general = [ask(["rev-parse", "--git-path", "info/exclude"]), global].into_iter().flatten();
     let files = above.map(|folder| (folder.join(FILE), folder)).chain(general.map(|file| (file, top)));
     files
-        .filter(|(file, _)| file.is_file())
         .filter_map(|(file, base)| {
-            Some((parse(&std::fs::read(file).ok()?), repository.strip_prefix(base).ok()?.into()))
+            Some((parse(&crate::input::bytes(&file, MAX_BYTES).ok()?), repository.strip_prefix(base).ok()?.into()))
         })
         .collect()
 }

@@ -45,7 +45,10 @@ impl Console {
                 Ok(config) => Vault::collect(&self.env, config.secret_names()),
                 Err(_) => {
                     // Any variable that a broken config mentions may be one of its secrets.
-                    let text = std::fs::read_to_string(repository.join(crate::config::FILE)).unwrap_or_default();
+                    let bytes =
+                        crate::input::bytes(&repository.join(crate::config::FILE), 4 * crate::text::Source::MAX_BYTES);
+                    let bytes = bytes.unwrap_or_default();
+                    let text = encoding_rs::UTF_8.decode(&bytes).0;
                     Vault::collect(&self.env, text.split(|c: char| !c.is_alphanumeric() && c != '_'))
                 }
             })

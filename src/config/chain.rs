@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::Config;
-use crate::finding::Finding;
+use crate::finding::{Finding, MAX_ALIKE};
 use crate::skill::{Flag, List, find};
 
 /// Tells a chain from a skill of the same name.
@@ -64,8 +64,10 @@ impl Chain {
 pub(super) fn validate(config: &Config, name: &str, chain: &Chain) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut report = |rule: &str, problem: String, fix: &str| {
-        let finding = Finding::high(rule, format!("{}: chains.{name}: {problem}", super::FILE));
-        findings.push(finding.fix(fix).at(config.locate(&["chains", name])));
+        if findings.len() < MAX_ALIKE {
+            let finding = Finding::high(rule, format!("{}: chains.{name}: {problem}", super::FILE));
+            findings.push(finding.fix(fix).at(config.locate(&["chains", name])));
+        }
     };
     let mut invalid = |problem: String, fix: &str| report("chain.invalid", problem, fix);
     if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {

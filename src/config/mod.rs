@@ -146,19 +146,13 @@ impl Config {
     }
 
     pub fn parse(source: Source) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let source = Source { text: crate::yaml::with_plain_spaces(&source.text), ..source };
-        let config = crate::yaml::parse::<Self>(&source, &source.text, "config.invalid");
+        let document = crate::yaml::Document::read(&source, &source.text, "config.invalid")?;
+        let config = document.typed::<Self>();
         // A newer config has keys that this release lacks, and its version is the more useful thing to report.
-        let version = match &config {
-            Ok(config) => config.version,
-            Err(error) if error.findings[0].rule == crate::yaml::TOO_COMPLEX => None,
-            Err(_) => yaml_serde::from_str::<Versioned>(&source.text).ok().map(|config| config.version),
-        };
-        if let Some(version) = version.filter(|version| *version != VERSION) {
+        let version =
+            config.as_ref().map_or(document.value["version"].as_u64(), |config| config.version.map(u64::from));
+        if let Some(version) = version.filter(|version| *version != u64::from(VERSION)) {
             return Err(Error::invalid(
                 "config.version",
                 format!("{FILE} has version {version}; this skillgate reads {VERSION}"),

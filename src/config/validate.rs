@@ -2,14 +2,14 @@
 
 use super::{Config, Delivery};
 use crate::error::{Error, Result, Status};
-use crate::finding::Finding;
+use crate::finding::{Finding, MAX_ALIKE};
 use crate::pattern::HostPattern;
 use crate::skill::Keys;
 
 pub fn validate(config: &Config) -> Result<()> {
     let mut findings = Vec::new();
     let mut require = |holds: bool, path: &[&str], problem: &str, fix: &str| {
-        if !holds {
+        if !holds && findings.len() < MAX_ALIKE {
             let finding = Finding::high("config.invalid", format!("{}: {}: {problem}", super::FILE, path.join(".")));
             findings.push(finding.fix(fix).at(config.locate(path)));
         }
@@ -45,7 +45,8 @@ pub fn validate(config: &Config) -> Result<()> {
         let problem = "a protected path changes by pull request only";
         require(reviewed, &["skills", name, "proposes"], problem, "add `deliver: pull-request`");
     }
-    findings.extend(config.chains.iter().flat_map(|(name, chain)| super::chain::validate(config, name, chain)));
+    let of_chains = config.chains.iter().flat_map(|(name, chain)| super::chain::validate(config, name, chain));
+    findings.extend(of_chains.take(MAX_ALIKE));
     if findings.is_empty() { Ok(()) } else { Err(Error { status: Status::Invalid, findings }) }
 }
 

@@ -98,7 +98,8 @@ pub fn recover(scope: &Scope) -> Result<()> {
     if !path.join(PLAN).is_file() {
         return std::fs::remove_dir_all(&path).context("cannot clear an unfinished delivery");
     }
-    let plan = std::fs::read(path.join(PLAN)).ok().and_then(|plan| serde_json::from_slice::<Plan>(&plan).ok());
+    let plan = crate::input::bytes(&path.join(PLAN), crate::input::MAX_STORED).ok();
+    let plan = plan.and_then(|plan| serde_json::from_slice::<Plan>(&plan).ok());
     let Some(plan) = plan.filter(|plan| plan.version == VERSION && seal(&path).ok() == Some(plan.seal)) else {
         let message = "this version of skillgate did not write .skillgate/delivery in this place";
         return Err(

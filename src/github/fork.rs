@@ -83,9 +83,14 @@ impl Base {
 
 /// The payload of the event that started the job.
 pub fn event(env: &Env) -> Result<Value> {
-    let path = env.get("GITHUB_EVENT_PATH").unwrap_or_default();
-    let bytes = std::fs::read(path).context(format_args!("cannot read GITHUB_EVENT_PATH ({path})"))?;
+    let bytes = event_bytes(env.get("GITHUB_EVENT_PATH").unwrap_or_default())?;
     serde_json::from_slice(&bytes).context("the event is not JSON")
+}
+
+pub fn event_bytes(path: &str) -> Result<Vec<u8>> {
+    /// GitHub sends no payload that is over 25 MB.
+    const MAX_BYTES: u64 = 32 << 20;
+    crate::input::bytes(Path::new(path), MAX_BYTES).context(format_args!("cannot read GITHUB_EVENT_PATH ({path})"))
 }
 
 /// What does not say that it is the repository's own counts as a fork's, as the head of a deleted fork does.

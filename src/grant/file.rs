@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Grant, Stated, VERSION, signature};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Result, Status};
 use crate::text::{Source, sha256};
+use crate::{input, yaml};
 
 const SIGNATURE_LINE: &str = "\n-----BEGIN SSH SIGNATURE-----";
 
@@ -32,7 +33,7 @@ impl Grant {
 
 impl Signed {
     pub fn read(file: &Path) -> Result<Self> {
-        Self::parse(&Source::read(file, &file.display().to_string())?)
+        Self::parse(&Source::decode(&input::read_named(file, Source::MAX_BYTES)?, &file.display().to_string())?)
     }
 
     /// The signature covers the text as `Source` holds it, so line endings and a byte order mark do not matter.
@@ -53,7 +54,10 @@ impl Signed {
             version: u32,
         }
         let invalid = |error| refused("grant.invalid", format!("is not a grant: {error}"));
-        let Versioned { version } = yaml_serde::from_str(text).map_err(invalid)?;
+        // Anyone can sign: whether the key is trusted is not known yet.
+        let document = yaml::Document::read(source, text, "grant.invalid");
+        let document = document.map_err(|error| error.with_status(Status::Blocked))?;
+        let Versioned { version } = yaml_serde::from_value(document.value).map_err(invalid)?;
         if version != VERSION {
             let message = format!("{} has version {version}; this skillgate reads {VERSION}", source.path);
             return Err(Error::blocked("grant.version", message).fix("upgrade skillgate"));

@@ -8,7 +8,7 @@ use yaml_serde::Value;
 use super::text::pattern;
 use crate::config::{Config, ModelName};
 use crate::error::Result;
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, MAX_ALIKE, Severity};
 use crate::schedule::Schedule;
 use crate::skill::{Flag, List};
 use crate::text::Source;
@@ -139,7 +139,8 @@ fn check(name: &str, chain: &Chain, skills: &BTreeSet<String>) -> Result<(), Str
 impl Notes<'_> {
     fn leave(&mut self, path: &[&str], why: &str) {
         let message = format!("`{}` is not carried over: {why}", path.join("."));
-        self.left.push(Finding::new(Severity::Low, "import.not-carried", message).at(yaml::locate(self.source, path)));
+        let place = (self.left.len() < MAX_ALIKE).then(|| yaml::locate(self.source, path)).flatten();
+        self.left.push(Finding::new(Severity::Low, "import.not-carried", message).at(place));
     }
 
     fn entry(&mut self, name: &str, entry: Entry) -> Carried {

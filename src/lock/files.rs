@@ -1,10 +1,10 @@
 //! The files in a skill's folder, and their digests.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Digests;
 use crate::error::{Error, Result};
+use crate::input;
 use crate::skill::{Skill, find};
 use crate::text::sha256;
 
@@ -60,18 +60,6 @@ pub fn below(repository: &Path, top: &Path) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-pub fn read(file: &Path, shown_as: &str, limit: u64) -> Result<Vec<u8>> {
-    let unreadable = |error| Error::invalid("file.unreadable", format!("cannot read {shown_as}: {error}"));
-    let metadata = file.metadata().map_err(unreadable)?;
-    if metadata.len() > limit || !metadata.is_file() {
-        let message = format!("{shown_as} is not a file of up to {} MiB", limit >> 20);
-        return Err(Error::invalid("file.too-large", message).fix("move it elsewhere"));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-    std::fs::File::open(file).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(unreadable)?;
-    Ok(bytes)
-}
-
 /// `is_seen` tells the files that a run would see, by their paths in the repository.
 pub(super) fn digests(repository: &Path, skill: &Skill, is_seen: impl Fn(&Path) -> bool) -> Result<Digests> {
     let name = |path: &Path| find::shown(skill.folder(), path);
@@ -79,7 +67,7 @@ pub(super) fn digests(repository: &Path, skill: &Skill, is_seen: impl Fn(&Path) 
     for entry in beside(repository, &skill.file)? {
         match entry {
             Entry::File(path) if is_seen(path.strip_prefix(repository).unwrap_or(&path)) => {
-                let bytes = read(&path, &find::shown(repository, &path), MAX_FILE_BYTES)?;
+                let bytes = input::read(&path, &find::shown(repository, &path), MAX_FILE_BYTES)?;
                 digests.extend((!is_recording(&name(&path), &bytes)).then(|| (name(&path), digest(&bytes))));
             }
             Entry::File(_) => {}

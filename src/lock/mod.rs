@@ -73,7 +73,7 @@ impl Lock {
             return Ok(None);
         }
         let invalid = |problem: String| Error::invalid("lock.invalid", format!("{FILE} {problem}"));
-        let bytes = files::read(&file, FILE, MAX_BYTES)?;
+        let bytes = crate::input::read(&file, FILE, MAX_BYTES)?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let lock = serde_json::from_str::<Self>(&text);
         let version = lock.as_ref().map(|lock| lock.version).ok();

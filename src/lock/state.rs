@@ -29,8 +29,8 @@ pub struct State<'a> {
 impl<'a> State<'a> {
     pub fn new(repository: &'a Path, config: &'a Config, instructions: &'a Instructions) -> Result<Self> {
         let doing = format_args!("cannot read {}", config::FILE);
-        let text = config.source.as_ref().map_or("", |source| &source.text);
-        let written: yaml_serde::Value = yaml_serde::from_str(text).context(doing)?;
+        let read = |source: &Source| crate::yaml::parse::<yaml_serde::Value>(source, &source.text, "config.invalid");
+        let written = config.source.as_ref().map(read).transpose()?;
         let mut settings = serde_json::to_value(written).context(doing)?.as_object().cloned().unwrap_or_default();
         let entries = settings.remove("skills").unwrap_or_default();
         settings.retain(|key, _| !SHARED_KEYS.contains(&key.as_str()));

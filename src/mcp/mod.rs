@@ -19,13 +19,14 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::env::Env;
-use crate::error::{Context, Result, Status};
+use crate::error::{Context, Error, Result, Status};
 use crate::run::Signals;
 use crate::secret::Redactor;
 use crate::verify::{SPECS, Spec};
 
 /// Calls that are worked on at one time. Further ones wait.
 const MAX_CALLS: u32 = 4;
+const MAX_MESSAGE: usize = 8 << 20;
 
 /// What the operator starts the server with. No caller can change any of it.
 pub struct Setup {
@@ -58,7 +59,8 @@ pub async fn serve(setup: Setup) -> Result<()> {
     });
     let gone = closing.child_token();
     let server = Server { setup: setup.into(), uploads: Arc::default(), turns: turns.clone(), gone: gone.clone() };
-    let transport = (standard_input(gone.clone()), tokio::io::stdout());
+    let overlong = CancellationToken::new();
+    let transport = (standard_input(gone.clone(), overlong.clone()), tokio::io::stdout());
     let ended = match server.serve_with_ct(transport, closing.child_token()).await {
         Ok(running) => running.waiting().await.map(drop).context("the server stopped"),
         Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
@@ -66,18 +68,32 @@ pub async fn serve(setup: Setup) -> Result<()> {
     };
     closing.cancel();
     drop(turns.acquire_many(MAX_CALLS).await);
+    if overlong.is_cancelled() {
+        let message = format!("a message from the client is over the limit of {} MiB", MAX_MESSAGE >> 20);
+        return Err(Error::invalid("mcp.message-too-large", message).fix("pass a file's path, not its content"));
+    }
     ended
 }
 
 /// Read by a thread of its own: tokio's would keep the process alive for as long as a read is pending.
-fn standard_input(gone: CancellationToken) -> impl AsyncRead + Send + Unpin {
+fn standard_input(gone: CancellationToken, overlong: CancellationToken) -> impl AsyncRead + Send + Unpin {
     let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
     std::thread::spawn(move || {
         let (_at_the_end, mut buffer) = (gone.drop_guard(), [0; 16 << 10]);
+        let mut line = 0;
         loop {
             match io::stdin().read(&mut buffer) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Ok(count @ 1..) if sender.blocking_send(Bytes::copy_from_slice(&buffer[..count])).is_ok() => {}
+                Ok(count @ 1..) => {
+                    let chunk = &buffer[..count];
+                    if line + memchr::memchr(b'\n', chunk).unwrap_or(count) > MAX_MESSAGE {
+                        return overlong.cancel();
+                    }
+                    line = memchr::memrchr(b'\n', chunk).map_or(line + count, |end| count - end - 1);
+                    if sender.blocking_send(Bytes::copy_from_slice(chunk)).is_err() {
+                        return;
+                    }
+                }
                 _ => return,
             }
         }

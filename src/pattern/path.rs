@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 /// A bare one is refused, since it is most likely meant to separate folders.
 const BACKSLASH: &str = "[\\]";
+/// Within these, a pattern always compiles, and so does a set of patterns with that many bytes in all.
+const MAX_BYTES: usize = 4096;
+const MAX_BRACES: usize = 32;
 
 /// A glob from the top of the repository. `*` stays inside a folder, `**` crosses folders, and a match on a folder
 /// covers all that is in it.
@@ -37,6 +40,9 @@ impl FromStr for PathPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_BYTES || text.matches('{').count() > MAX_BRACES {
+            return Err(format!("a path is over the limit of {MAX_BYTES} bytes or of {MAX_BRACES} braces"));
+        }
         let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if text.is_empty()
             || parts.contains(&"..")
@@ -67,7 +73,7 @@ crate::serde_as_text!(PathPattern, "a path or glob");
 pub struct PathSet {
     patterns: Vec<PathPattern>,
     #[serde(skip)]
-    compiled: [OnceLock<GlobSet>; 2],
+    compiled: [OnceLock<Vec<GlobSet>>; 2],
 }
 
 impl PathSet {
@@ -86,11 +92,18 @@ impl PathSet {
     }
 
     fn matches(&self, path: &Path, any_case: bool) -> bool {
-        let set = self.compiled[usize::from(any_case)].get_or_init(|| {
-            let globs = self.patterns.iter().map(|pattern| pattern.glob(any_case).expect("checked when parsed"));
-            GlobSet::new(globs).expect("valid globs make a valid set")
-        });
-        path.ancestors().take_while(|part| !part.as_os_str().is_empty()).any(|part| set.is_match(part))
+        let sets = self.compiled[usize::from(any_case)].get_or_init(|| self.compile(any_case));
+        let mut parts = path.ancestors().take_while(|part| !part.as_os_str().is_empty());
+        parts.any(|part| sets.iter().any(|set| set.is_match(part)))
+    }
+
+    fn compile(&self, any_case: bool) -> Vec<GlobSet> {
+        let longest = self.patterns.iter().map(|pattern| pattern.0.len()).max().unwrap_or(0);
+        let set = |patterns: &[PathPattern]| {
+            let globs = patterns.iter().map(|pattern| pattern.glob(any_case).expect("checked when parsed"));
+            GlobSet::new(globs).expect("within the limits, valid globs make a valid set")
+        };
+        self.patterns.chunks((MAX_BYTES / longest.max(1)).max(1)).map(set).collect()
     }
 }
 

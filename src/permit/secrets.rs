@@ -1,5 +1,6 @@
 //! Which of the runner's variables a run may use, and how.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use super::{PermittedSecret, Site};
@@ -62,16 +63,14 @@ pub fn sort(
         .at(skill.locate("requires").or_else(|| in_config("requires")))
         .fix("remove it from `requires`; give the skill a credential of its own, under another name"));
     }
-    let mut secrets = BTreeMap::new();
+    let (mut secrets, place) = (BTreeMap::new(), LazyCell::new(|| skill.locate("requires")));
     for Requirement { name, optional } in requires.into_iter().filter(|wanted| !settings.contains(&wanted.name)) {
         let binding =
             config.secrets.get(&name).cloned().or_else(|| Some(github.rebind(&name, catalog::binding(&name)?)));
         if binding.is_none() && !secrets.contains_key(&name) {
             let message = format!("nothing says where {name} may be sent, so it cannot be used");
             let fix = "give it `hosts` and `inject` under `secrets` in skillgate.yml, or list a setting under the skill's `env`";
-            findings.push(
-                Finding::new(Severity::Low, "permit.unbound-secret", message).fix(fix).at(skill.locate("requires")),
-            );
+            findings.push(Finding::new(Severity::Low, "permit.unbound-secret", message).fix(fix).at(place.clone()));
         }
         secrets.entry(name).or_insert(PermittedSecret { optional, binding }).optional &= optional;
     }

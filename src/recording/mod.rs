@@ -7,8 +7,6 @@ mod mask;
 mod player;
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -158,11 +156,7 @@ impl Recording {
         if !file.is_file() {
             return Err(refuse("recording.not-found", "is not a file".to_owned()).fix("give a recording's path"));
         }
-        let mut bytes = Vec::new();
-        let read = File::open(file).and_then(|file| file.take(MAX_FILE as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| unreadable(&error))? > MAX_FILE {
-            return Err(unreadable(&"it is over 64 MiB"));
-        }
+        let bytes = crate::input::bytes(file, MAX_FILE as u64).map_err(|error| unreadable(&error))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let Versioned { schema } = serde_json::from_slice(bytes).map_err(|error| unreadable(&error))?;
         if schema != SCHEMA {
@@ -187,10 +181,9 @@ impl Recording {
 
 /// Whether `file` is a recording, be it whole or damaged, and of any version.
 pub fn is_one(file: &Path) -> bool {
-    let mut bytes = Vec::new();
+    let bytes = crate::input::bytes(file, MAX_FILE as u64).unwrap_or_default();
     let name = SCHEMA.trim_end_matches(char::is_numeric);
-    File::open(file).and_then(|file| file.take(MAX_FILE as u64).read_to_end(&mut bytes)).is_ok()
-        && bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start().starts_with(b"{")
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii_start().starts_with(b"{")
         && memchr::memmem::find(&bytes, format!("\"{name}").as_bytes()).is_some()
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::config::Config;
 use crate::error::{Error, Result, Status};
-use crate::finding::{Finding, Severity};
+use crate::finding::{Finding, MAX_ALIKE, Severity};
 use crate::permit::{self, Choices, Decision, Permit};
 use crate::schedule::Schedule;
 use crate::shell::Analyzer;
@@ -64,6 +64,9 @@ pub fn lint(repository: &Path, paths: &[String]) -> Result<Report> {
 fn broken_chains(repository: &Path, config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, chain) in &config.chains {
+        if findings.len() >= MAX_ALIKE {
+            break;
+        }
         findings.extend(Schedule::of_chain(name, config).err().into_iter().flat_map(|error| error.findings));
         for stray in chain.skills().filter(|skill| !find::exists(repository, skill)) {
             let message = format!("the chain `{name}` runs `{stray}`, and there is no such skill");
@@ -125,7 +128,7 @@ fn passed_over(repository: &Path) -> Vec<Finding> {
 fn entries_without_a_skill(config: &Config, skills: &[Checked]) -> Vec<Finding> {
     let names = || skills.iter().map(|skill| skill.name.as_str());
     let strays = config.skills.keys().filter(|entry| !names().any(|name| name == *entry));
-    strays.map(|entry| stray_entry(config, entry, near_miss(entry, names()))).collect()
+    strays.take(MAX_ALIKE).map(|entry| stray_entry(config, entry, near_miss(entry, names()))).collect()
 }
 
 /// An entry that looks meant for `skill`, which is left with none of the operator's limits.

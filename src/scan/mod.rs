@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
-use crate::finding::{Finding, Severity, Span};
+use crate::finding::{Finding, MAX_ALIKE, Severity, Span};
 use crate::init::WORKFLOW_FILE;
 use crate::integrations;
 use crate::lock::files::{self, Entry};
@@ -27,8 +27,6 @@ use crate::text::{Source, near_miss};
 use stored::Kind;
 
 pub const SCHEMA: &str = "skillgate.scan/1";
-/// For one rule in one file. Each costs a pass over the file, and more would tell nobody anything.
-const MAX_ALIKE: usize = 50;
 
 #[derive(Serialize)]
 pub struct Report {

@@ -115,7 +115,7 @@ fn blocked_by(findings: Vec<Finding>) -> Result<()> {
 
 /// Unlike `Source::read` it takes any bytes, since a secret in a broken file is still one.
 pub fn read(file: &Path, path: &str) -> Result<Source> {
-    let bytes = files::read(file, path, files::MAX_FILE_BYTES)?;
+    let bytes = crate::input::read(file, path, files::MAX_FILE_BYTES)?;
     let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     Ok(Source { path: path.to_owned(), text, sha256: crate::text::sha256(bytes) })
 }

@@ -1,14 +1,12 @@
 //! The YAML at the top of a `SKILL.md`.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use yaml_serde::Value;
 
 use super::Keys;
 use crate::error::{Error, Result};
-use crate::finding::{Finding, Severity, Span};
+use crate::finding::{Finding, MAX_ALIKE, Severity, Span};
 use crate::text::{Source, near_miss};
 use crate::yaml;
 
@@ -50,7 +48,8 @@ pub fn parse(source: &Source) -> Result<Frontmatter> {
             .fix("keep one of the two"));
     }
     let names = maps.into_iter().filter_map(Value::as_mapping).flat_map(|map| map.keys().filter_map(Value::as_str));
-    let findings = names.filter_map(|key| for_the_operator(source, key).or_else(|| misspelt(source, key))).collect();
+    let findings = names.filter_map(|key| for_the_operator(source, key).or_else(|| misspelt(source, key)));
+    let findings = findings.take(MAX_ALIKE).collect();
     Ok(Frontmatter { name: header.name, description: header.description, keys, findings, body_start })
 }
 
@@ -94,7 +93,7 @@ fn split(source: &Source) -> Result<(String, usize)> {
     let yaml = "\n".repeat(open + 1) + &yaml.join("\n") + "\n";
     // A rule in the body can pass for the closing fence. Then the body's start would be read as keys.
     let has_heading = yaml.contains("\n\n#") || yaml.contains("\n```");
-    if has_heading && yaml_serde::from_str::<BTreeMap<String, IgnoredAny>>(&yaml).is_err() {
+    if has_heading && yaml_serde::Deserializer::from_str(&yaml).deserialize_map(IgnoredAny).is_err() {
         return Err(unclosed());
     }
     Ok((yaml, offset(close + 1)))

@@ -1,5 +1,6 @@
 //! The standing instructions: `CLAUDE.md` and what it imports with `@path`.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
@@ -9,6 +10,10 @@ use crate::text::Source;
 
 const FILE: &str = "CLAUDE.md";
 const MAX_FILES: usize = 64;
+/// Each is looked for and protected, though most words with an @ are people's names.
+const MAX_MENTIONS: usize = 10_000;
+/// A longer word is not taken for a path.
+const MAX_PATH_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct Instructions {
@@ -16,6 +21,7 @@ pub struct Instructions {
     pub files: Vec<Source>,
     /// Every path that an import names, also where nothing is there yet: a file made there would instruct later runs.
     pub imports: Vec<String>,
+    noted: HashSet<String>,
 }
 
 impl Instructions {
@@ -29,6 +35,12 @@ impl Instructions {
     fn import(&mut self, repository: &Path, path: &Path) -> Result<()> {
         if !self.note(path) {
             return Ok(());
+        }
+        if self.imports.len() > MAX_MENTIONS {
+            let message = format!("{FILE} and its imports name over {MAX_MENTIONS} paths with @");
+            return Err(
+                Error::invalid("instructions.too-many", message).fix("put those that are no imports in backticks")
+            );
         }
         let Some(file) = repository.join(path).canonicalize().ok().filter(|file| file.is_file()) else { return Ok(()) };
         let Some(real) = file.strip_prefix(repository).ok().filter(|real| !real.starts_with(".git")) else {
@@ -55,7 +67,7 @@ impl Instructions {
     /// Whether `path` is new.
     fn note(&mut self, path: &Path) -> bool {
         let path = path.display().to_string();
-        let is_new = !self.imports.contains(&path);
+        let is_new = self.noted.insert(path.clone());
         self.imports.extend(is_new.then_some(path));
         is_new
     }
@@ -90,5 +102,5 @@ fn inside(path: &Path) -> Option<PathBuf> {
             _ => return None,
         }
     }
-    plain.file_name().is_some().then_some(plain)
+    (plain.file_name().is_some() && plain.as_os_str().len() <= MAX_PATH_BYTES).then_some(plain)
 }

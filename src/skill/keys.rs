@@ -57,6 +57,8 @@ impl FromStr for Egress {
     }
 }
 
+const MAX_ITEMS: usize = 10_000;
+
 /// A YAML list, or one string with commas or spaces between its items.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct List<T>(pub Vec<T>);
@@ -64,6 +66,16 @@ pub struct List<T>(pub Vec<T>);
 impl<T> Default for List<T> {
     fn default() -> Self {
         Self(Vec::new())
+    }
+}
+
+impl<T: FromStr<Err: fmt::Display>> List<T> {
+    fn of<E: de::Error>(texts: impl Iterator<Item = Result<impl AsRef<str>, E>>) -> Result<Self, E> {
+        let items = texts.enumerate().map(|(index, text)| match index {
+            MAX_ITEMS => Err(E::custom(format!("the list is over the limit of {MAX_ITEMS} items"))),
+            _ => text?.as_ref().trim().parse().map_err(E::custom),
+        });
+        items.collect::<Result<_, E>>().map(Self)
     }
 }
 
@@ -83,15 +95,11 @@ impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for List<T> {
             }
 
             fn visit_str<E: de::Error>(self, text: &str) -> Result<List<T>, E> {
-                split_items(text).map(|item| item.parse().map_err(E::custom)).collect::<Result<_, E>>().map(List)
+                List::of(split_items(text).map(Ok))
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<List<T>, A::Error> {
-                let mut items = Vec::new();
-                while let Some(item) = sequence.next_element::<String>()? {
-                    items.push(item.trim().parse().map_err(de::Error::custom)?);
-                }
-                Ok(List(items))
+                List::of(std::iter::from_fn(|| sequence.next_element::<String>().transpose()))
             }
         }
 

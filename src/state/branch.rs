@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Edit, Files};
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Remote};
+use crate::input;
 
 const NAME: &str = "skillgate-state";
 const BUILT: &str = "refs/skillgate/built";
@@ -14,8 +15,8 @@ pub struct Branch {
     remote: Remote,
     _scratch: tempfile::TempDir,
     tip: Option<String>,
-    /// The object at each path of the tip.
-    blobs: BTreeMap<String, String>,
+    /// The object at each path of the tip, and its size.
+    blobs: BTreeMap<String, (String, u64)>,
 }
 
 impl Branch {
@@ -26,11 +27,12 @@ impl Branch {
 
     pub fn refresh(&mut self) -> Result<()> {
         self.tip = if self.tip.is_some() { self.remote.fetch(NAME)? } else { self.remote.fetch_tip(NAME)? };
-        let list = |tip| git::output(&mut self.remote.git(&["ls-tree", "-r", "-z", "--full-tree", tip]), b"");
+        let list = |tip| git::output(&mut self.remote.git(&["ls-tree", "-r", "-l", "-z", "--full-tree", tip]), b"");
         let listed = self.tip.as_deref().map(list).transpose()?.unwrap_or_default();
         let entry = |line: &str| {
             let (facts, path) = line.split_once('\t')?;
-            Some((path.to_owned(), facts.rsplit(' ').next()?.to_owned()))
+            let mut facts = facts.split_whitespace().skip(2);
+            Some((path.to_owned(), (facts.next()?.to_owned(), facts.next()?.parse().unwrap_or(0))))
         };
         self.blobs = String::from_utf8_lossy(&listed).split('\0').filter_map(entry).collect();
         Ok(())
@@ -65,7 +67,11 @@ impl Files for Branch {
     }
 
     fn read(&self, paths: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
-        let asked: String = paths.iter().filter_map(|path| Some(format!("{}\n", self.blobs.get(path)?))).collect();
+        let is_too_large = |path: &&String| self.blobs.get(*path).is_some_and(|(_, size)| *size > input::MAX_STORED);
+        if let Some(path) = paths.iter().find(is_too_large) {
+            return Err(input::over(input::MAX_STORED)).context(format_args!("cannot read {path} on {NAME}"));
+        }
+        let asked: String = paths.iter().filter_map(|path| Some(format!("{}\n", self.blobs.get(path)?.0))).collect();
         if asked.is_empty() {
             return Ok(vec![None; paths.len()]);
         }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Durability, Edit, Files};
 use crate::error::{Context, Result};
+use crate::input;
 use crate::private::private_folder;
 
 pub struct Folder {
@@ -69,7 +70,9 @@ impl Files for Folder {
     fn read(&self, paths: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
         let files = paths.iter().map(|path| self.root.join(path));
         files
-            .map(|file| present(std::fs::read(&file)).context(format_args!("cannot read {}", file.display())))
+            .map(|file| {
+                present(input::bytes(&file, input::MAX_STORED)).context(format_args!("cannot read {}", file.display()))
+            })
             .collect()
     }
 }

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result, Status};
 use crate::finding::{Finding, Severity};
+use crate::input;
 use crate::text::commas;
 
 const SCHEMA: &str = "skillgate.verification/1";
@@ -143,9 +144,8 @@ fn inside(repository: &Path, path: impl AsRef<Path>) -> Result<PathBuf> {
 }
 
 fn read(repository: &Path, path: impl AsRef<Path>) -> Result<Vec<u8>> {
-    const MAX_BYTES: u64 = 256 << 20;
     let path = path.as_ref();
-    crate::lock::files::read(&inside(repository, path)?, &path.display().to_string(), MAX_BYTES).map_err(unable)
+    input::read(&inside(repository, path)?, &path.display().to_string(), input::MAX_STORED).map_err(unable)
 }
 
 /// A file's JSON. The parser's words are left out, since they can quote a file that the caller may not read.

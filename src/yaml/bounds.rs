@@ -13,15 +13,8 @@ const MAX_VALUES: usize = 200_000;
 pub const TOO_COMPLEX: &str = "file.too-complex";
 
 pub fn require_bounded(path: &str, yaml: &str) -> Result<()> {
-    let depths = yaml.bytes().scan(0_usize, |depth, byte| {
-        match byte {
-            b'[' | b'{' => *depth += 1,
-            b']' | b'}' => *depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        Some(*depth)
-    });
-    if depths.max() > Some(MAX_OPEN_BRACKETS) {
+    let may_be_deep = memchr::memchr2_iter(b'[', b'{', yaml.as_bytes()).nth(MAX_OPEN_BRACKETS).is_some();
+    if may_be_deep && super::brackets::most_open(yaml) > MAX_OPEN_BRACKETS {
         return Err(Error::invalid(TOO_COMPLEX, format!("{path} has over {MAX_OPEN_BRACKETS} brackets open at once"))
             .fix("close each [ and {"));
     }

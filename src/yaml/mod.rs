@@ -1,6 +1,7 @@
 //! YAML that people type, with errors that point at the line.
 
 mod bounds;
+mod brackets;
 
 use serde::de::DeserializeOwned;
 use yaml_serde::Value;
@@ -9,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::finding::Span;
 use crate::text::{Source, commas, near_miss};
 
-pub use bounds::{TOO_COMPLEX, require_bounded};
+use bounds::TOO_COMPLEX;
+pub use bounds::require_bounded;
 
 const NO_BREAK_SPACE: char = '\u{a0}';
 
@@ -65,6 +67,11 @@ fn explain(source: &Source, error: &yaml_serde::Error, rule: &str) -> Error {
         message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
         span_at(source, at.line(), at.column())
     });
+    // The parser's own limits.
+    if message.ends_with("recursion limit exceeded") || message.ends_with("repetition limit exceeded") {
+        let message = format!("{} nests over 128 deep, or has aliases that repeat too much", source.path);
+        return Error::invalid(TOO_COMPLEX, message).at(span).fix("nest less, and use fewer aliases");
+    }
     let fix = if let Some((_, key)) = message.split_once("duplicate entry with key ") {
         span = second_key(source, span.as_ref(), key.trim_matches('"')).or(span);
         message = format!("duplicate key {key}");
@@ -126,25 +133,39 @@ fn span_at(source: &Source, line: usize, column: usize) -> Span {
 /// The parser points at the map that holds a duplicate. The repeat itself is more use.
 fn second_key(source: &Source, map: Option<&Span>, key: &str) -> Option<Span> {
     let (line, column) = map.map_or((1, 1), |map| (map.line, map.column));
-    key_spans(source, key).filter(|span| span.line >= line && span.column == column).nth(1)
+    let text = source.text.as_str();
+    let starts =
+        text.split_inclusive('\n').scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line)));
+    let in_column =
+        starts.skip(line - 1).filter_map(|(start, line)| Some(start + line.char_indices().nth(column - 1)?.0));
+    in_column.filter(|start| is_key(text, key, *start)).nth(1).map(|start| key_span(source, key, start))
 }
 
 /// Where the key at `path` is written: each part's first use as a key after the part before it.
 pub fn locate(source: &Source, path: &[&str]) -> Option<Span> {
-    path.iter().try_fold(None::<Span>, |outer, key| {
-        let after = outer.map_or((0, 0), |outer| (outer.line, outer.column));
-        key_spans(source, key).find(|span| (span.line, span.column) > after).map(Some)
-    })?
+    let text = source.text.as_str();
+    let start = path.iter().try_fold(None, |outer: Option<usize>, key| {
+        let from = outer.map_or(0, |outer| outer + 1);
+        let mut starts = memchr::memmem::find_iter(text.as_bytes().get(from..)?, key).map(|at| from + at);
+        starts.find(|start| is_key(text, key, *start)).map(Some)
+    })??;
+    Some(key_span(source, path.last()?, start))
 }
 
-fn key_spans<'a>(source: &'a Source, key: &'a str) -> impl Iterator<Item = Span> + 'a {
-    let text = source.text.as_str();
-    text.match_indices(key).filter_map(move |(start, _)| {
-        let before = text[..start].trim_end_matches([' ', NO_BREAK_SPACE, '"', '\'']);
-        let after = text[start + key.len()..].trim_start_matches([' ', '"', '\'']);
-        let is_key = (before.is_empty() || before.ends_with(['\n', '{', ',', '-'])) && after.starts_with(':');
-        is_key.then(|| Span::of(&source.path, text, start..start + key.len()))
-    })
+fn is_key(text: &str, key: &str, start: usize) -> bool {
+    let Some(after) = text.get(start..).and_then(|rest| rest.strip_prefix(key)) else { return false };
+    // A key of nothing but spaces and quotes would be met at each of them.
+    if key.trim_matches([' ', '"', '\'']).is_empty() || !after.trim_start_matches([' ', '"', '\'']).starts_with(':') {
+        return false;
+    }
+    let before = text[..start].trim_end_matches([' ', NO_BREAK_SPACE, '"', '\'']);
+    before.is_empty() || before.ends_with(['\n', '{', ',', '-'])
+}
+
+/// Thousands of findings can point at one line, so a long one is not kept.
+fn key_span(source: &Source, key: &str, start: usize) -> Span {
+    let span = Span::of(&source.path, &source.text, start..start + key.len());
+    Span { excerpt: span.excerpt.filter(|line| line.len() <= 1000), ..span }
 }
 
 /// `value` on one line, as people write it.

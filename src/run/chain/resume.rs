@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use crate::effects::SECOND_TRY;
 use crate::error::{Error, Result, Status};
+use crate::input;
 use crate::record::{OUTPUT_FILE, RECORD_FILE, Record};
 use crate::state::{ChainTry, Durability, Fate, Intents, Standing, Store};
 
@@ -45,7 +46,7 @@ pub fn begin(
 
 /// The record and the output of an earlier run.
 pub fn reuse(repository: &Path, skill: &str, run: &str) -> Result<(Record, Vec<u8>)> {
-    let read = |file| std::fs::read(repository.join(".skillgate/runs").join(run).join(file)).ok();
+    let read = |file| input::bytes(&repository.join(".skillgate/runs").join(run).join(file), input::MAX_STORED).ok();
     let record = read(RECORD_FILE).and_then(|bytes| serde_json::from_slice(&bytes).ok());
     record.zip(read(OUTPUT_FILE)).ok_or_else(|| {
         let message =
