@@ -16,6 +16,7 @@ const TRUST_VARIABLES: [&str; 6] = [
 ];
 const FOLDER: &str = "/skillgate/clients";
 
+/// Also each set secret's placeholder.
 pub fn variables(scope: &Scope) -> BTreeMap<String, String> {
     let permit = &scope.permit;
     // A server that the skill starts is on the sandbox's own loopback, unless the permit means the runner's.
@@ -36,9 +37,11 @@ pub fn variables(scope: &Scope) -> BTreeMap<String, String> {
     variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
+/// The files that those variables name, by their path inside.
+pub fn files(scope: &Scope) -> impl Iterator<Item = (String, Vec<u8>)> {
     // Otherwise `curl -i` starts with the tunnel's "200 OK", whatever the host answers.
     let curl = (".curlrc", "suppress-connect-headers\n".to_owned());
     let node = ("node.cjs", include_str!("node.cjs").replace("PROXY_PORT", &PROXY_PORT.to_string()));
-    [curl, node].into_iter().map(|(name, text)| (format!("{FOLDER}/{name}"), text.into_bytes()))
+    let own = [curl, node].into_iter().map(|(name, text)| (format!("{FOLDER}/{name}"), text.into_bytes()));
+    own.chain(super::github::clients::git_config(scope))
 }

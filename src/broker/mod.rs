@@ -6,7 +6,7 @@ mod authority;
 mod calls;
 mod canonical;
 pub mod classify;
-mod clients;
+pub mod clients;
 mod coding;
 mod courier;
 mod exchange;
@@ -22,7 +22,6 @@ mod scrub;
 pub mod service;
 mod tape;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -35,6 +34,7 @@ use crate::event::Event;
 use crate::scope::Scope;
 use crate::stage::Stage;
 
+pub use authority::Authority;
 pub use courier::Courier;
 pub use exchange::Miss;
 
@@ -48,7 +48,7 @@ pub struct Broker(Arc<Shared>);
 struct Shared {
     scope: Arc<Scope>,
     gate: Arc<dyn gate::Gate>,
-    authority: authority::Authority,
+    authority: Authority,
     lookups: address::Lookups,
     calls: calls::Calls,
     github: github::GitHub,
@@ -65,30 +65,14 @@ pub enum Caller {
 }
 
 impl Broker {
-    pub fn new(scope: Arc<Scope>, gate: Arc<dyn gate::Gate>) -> Result<Self> {
-        let authority = authority::Authority::new()?;
+    pub fn new(scope: Arc<Scope>, gate: Arc<dyn gate::Gate>, authority: Authority) -> Self {
         let (lookups, calls, github, stopping) = Default::default();
-        Ok(Self(Arc::new(Shared { scope, gate, authority, lookups, calls, github, stopping })))
+        Self(Arc::new(Shared { scope, gate, authority, lookups, calls, github, stopping }))
     }
 
-    /// Lets the skill push from `stage`, if it has a GitHub token. Call it before the sandbox starts.
+    /// Lets the skill push from `stage`, if it has a GitHub token. Call it before any command runs.
     pub fn attach(&self, stage: &Arc<Stage>) -> Result<()> {
         self.0.github.pushes.attach(&self.0.scope, stage)
-    }
-
-    /// The run's certificate authority, in PEM.
-    pub fn authority(&self) -> String {
-        self.0.authority.pem()
-    }
-
-    /// What programs in the sandbox need to find and trust the broker, and each set secret's placeholder.
-    pub fn guest_variables(&self) -> BTreeMap<String, String> {
-        clients::variables(&self.0.scope)
-    }
-
-    /// The files that those variables name, by their path inside.
-    pub fn guest_files(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
-        clients::files().chain(github::clients::git_config(&self.0.scope))
     }
 
     /// Serves in the background until `stop`.

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::env::Env;
+use crate::env::{Env, is_program};
 use crate::error::{Context, Error, Result};
 
 pub use remote::Remote;
@@ -19,7 +19,9 @@ const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOB
 
 /// A git command in `dir`, which must never be a stage that a skill has touched.
 pub fn command(env: &Env, dir: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-    let mut git = Command::new("git");
+    // Given a bare name and another PATH, the standard library would copy this whole process to start it.
+    let program = env.path().map(|folder| folder.join("git")).find(|file| is_program(file));
+    let mut git = Command::new(program.unwrap_or_else(|| "git".into()));
     git.env_clear().envs(env.pick(INHERITED)).env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0");
     git.current_dir(dir).args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments);
     git

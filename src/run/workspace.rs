@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use futures_util::future::OptionFuture;
+use tokio::task::spawn_blocking;
 
 use super::granted::WhileGranted;
 use super::plan::Plan;
-use crate::broker::Broker;
+use crate::broker::{Authority, Broker, clients};
 use crate::effects::Ledger;
 use crate::engine::claude_code::ClaudeCode;
 use crate::engine::{self, Task};
@@ -17,7 +21,7 @@ use crate::notify::Notifier;
 use crate::permit::{OUTPUTS_FOLDER, STATUS_FILE};
 use crate::sandbox::{Sandbox, Setup};
 use crate::skill::Engine;
-use crate::stage::Stage;
+use crate::stage::{Layout, Site, Stage};
 use crate::tools::Toolbox;
 
 /// What is in charge of the sandbox.
@@ -62,29 +66,38 @@ impl Workspace {
         let scope = &plan.scope;
         let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
         let fellows = fellows(plan, &handed).await?;
+        let staged = scope.clone();
+        let site = spawn_blocking(move || Site::create(&staged)).await.context("staging stopped")??;
+        let usual = site.usual_layout(scope, plan.skill.folder());
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
-        let stage = tokio::task::spawn_blocking(move || {
+        let staging = spawn_blocking(move || {
             let _still = crate::deliver::hold_still(&staged)?;
-            Stage::create(&staged, &skill_dir, &fellows)
+            Stage::create(site, &staged, &skill_dir, &fellows)
         });
-        let stage = Arc::new(stage.await.context("staging stopped")??);
-        let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
-        let broker = Broker::new(scope.clone(), ledger.clone())?;
-        broker.attach(&stage)?;
-        let event = trigger_event(plan)?;
+
+        let (authority, event) = (Authority::new()?, trigger_event(plan)?);
         let has_event = event.is_some();
-        let setup = Setup {
-            mounts: stage.mounts(),
-            variables: variables(plan, &stage, has_event).into_iter().chain(broker.guest_variables()).collect(),
-            authority: broker.authority(),
-            files: event
-                .map(|event| (layout::EVENT_FILE.to_owned(), event))
-                .into_iter()
-                .chain(broker.guest_files())
-                .chain(handed.into_iter().map(|(skill, output)| (format!("{}/{skill}.md", layout::INPUTS), output)))
-                .collect(),
+        let files: Vec<_> = (event.map(|event| (layout::EVENT_FILE.to_owned(), event)).into_iter())
+            .chain(clients::files(scope))
+            .chain(handed.into_iter().map(|(skill, output)| (format!("{}/{skill}.md", layout::INPUTS), output)))
+            .collect();
+        let start = |Layout { mounts, skill_dir }: &Layout| {
+            let variables =
+                variables(plan, skill_dir, has_event).into_iter().chain(clients::variables(scope)).collect();
+            let setup = Setup { mounts: mounts.clone(), variables, authority: authority.pem(), files: files.clone() };
+            Sandbox::start(scope, setup)
         };
-        let (sandbox, listener) = Sandbox::start(scope, setup).await?;
+        // A sandbox starts while the stage fills. It runs nothing yet, and gives way if the stage needs other mounts.
+        let early = OptionFuture::from(usual.as_ref().map(start)).await;
+        let stage = Arc::new(staging.await.context("staging stopped")??);
+        let (sandbox, listener) = match early.filter(|_| usual.as_ref() == Some(&stage.layout)) {
+            Some(started) => started?,
+            None => start(&stage.layout).await?,
+        };
+
+        let ledger = Arc::new(Ledger::new(scope.clone(), stage.clone(), &plan.var));
+        let broker = Broker::new(scope.clone(), ledger.clone(), authority);
+        broker.attach(&stage)?;
         broker.serve(listener, Arc::new(WhileGranted(scope.clone(), Notifier::new(scope.clone()))))?;
         Ok(Self { stage, ledger, broker, sandbox, has_event })
     }
@@ -94,7 +107,7 @@ impl Workspace {
         let task = Task {
             scope: &plan.scope,
             skill: &plan.skill,
-            skill_dir: self.stage.skill_dir(),
+            skill_dir: &self.stage.layout.skill_dir,
             instructions: &plan.instructions,
             var: &plan.var,
             today: today(plan),
@@ -136,7 +149,7 @@ impl Workspace {
 }
 
 /// They come from the state store, which a replay does not have.
-async fn fellows(plan: &Plan, handed: &BTreeMap<String, Vec<u8>>) -> Result<Vec<(std::path::PathBuf, Vec<u8>)>> {
+async fn fellows(plan: &Plan, handed: &BTreeMap<String, Vec<u8>>) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let scope = &plan.scope;
     if !scope.permit.memory.fellows || !scope.events.wants(crate::event::Detail::Bodies) {
         return crate::memory::fellows(scope, &plan.config, handed).await;
@@ -148,7 +161,7 @@ async fn fellows(plan: &Plan, handed: &BTreeMap<String, Vec<u8>>) -> Result<Vec<
     };
     let files = scope.taped("memory", "", live).await.map_err(crate::broker::Miss::Failed)?.into_iter();
     // A recording may be anyone's, and must not choose where a file is written.
-    let is_ours = |path: &std::path::Path| {
+    let is_ours = |path: &Path| {
         path == STATUS_FILE || path.parent() == Some(OUTPUTS_FOLDER.as_ref()) && path.extension() == Some("md".as_ref())
     };
     Ok(files.filter(|(path, _)| is_ours(path)).map(|(path, text)| (path, text.into_bytes())).collect())
@@ -172,9 +185,9 @@ pub const JOB_VARIABLES: &[&str] = &[
     "GITHUB_ACTOR",
 ];
 
-fn variables(plan: &Plan, stage: &Stage, has_event: bool) -> BTreeMap<String, String> {
+fn variables(plan: &Plan, skill_dir: &Path, has_event: bool) -> BTreeMap<String, String> {
     let scope = &plan.scope;
-    let (today, skill_dir) = (today(plan).to_string(), stage.skill_dir().to_string_lossy());
+    let (today, skill_dir) = (today(plan).to_string(), skill_dir.to_string_lossy());
     let settings = scope.permit.env.iter().filter_map(|name| Some((&**name, scope.env.get(name)?)));
     let own =
         [("var", plan.var.as_str()), ("today", &today), ("SKILL_NAME", &plan.skill.name), ("SKILL_DIR", &skill_dir)];

@@ -16,7 +16,7 @@ use crate::text::inert;
 
 pub async fn run(sandbox: &Sandbox, scope: &Scope, command: &[OsString]) -> Result<u8> {
     let (stdin, feed) = io::pipe().context("cannot make a pipe")?;
-    let mut job = sandbox.spawn(command, stdin.as_fd(), Path::new(layout::WORKSPACE), Streams::Apart)?;
+    let mut job = sandbox.spawn(command, stdin.as_fd(), None, Path::new(layout::WORKSPACE), Streams::Apart)?;
     drop(stdin);
     // A thread of its own, since a read of a terminal cannot be cancelled and the runtime would wait for it.
     let scrubber = scope.redactor.scrubber();
@@ -73,6 +73,10 @@ impl Outlet {
             (Some(lines), None) => inert(&lines.finish(), self.in_actions).into_bytes(),
             (None, bytes) => bytes.unwrap_or_default(),
         };
+        // Each write is handed to another thread, which a silent program need not start.
+        if bytes.is_empty() {
+            return Ok(());
+        }
         self.writer.write_all(&bytes).await?;
         self.writer.flush().await
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
@@ -17,16 +17,9 @@ use tokio::time::{Instant, sleep_until};
 use super::{Exit, Sandbox};
 use crate::error::{Context, Result};
 use crate::event::{Event, Process};
-use crate::guest::layout;
 use crate::guest::protocol::{MAX_REPORT, Order};
 use crate::secret::Scrubber;
 
-/// In a script of `Sandbox::shell`, the descriptor to which it can write what `Job::notes` then gives.
-pub const NOTES: &str = "$__skillgate_notes";
-/// The script comes on stdin, since one argument holds only 128 KiB. It is one line, so that line numbers stay true.
-const LOADER: &str = r#"IFS= read -rd '' __skillgate; exec {__skillgate_notes}<&0 </dev/null; eval "$__skillgate""#;
-/// The Bash that the engines and tools put around a script.
-const WRAPPING: &str = "bash builtin case echo esac eval exit EXIT pwd trap";
 /// How long the children of a process that has ended may go on adding to its output.
 const GRACE: Duration = Duration::from_millis(500);
 const CHUNK: usize = 32 << 10;
@@ -53,7 +46,7 @@ pub enum Piece {
 
 /// Dropping it before its end kills the process and its group.
 pub struct Job<'a> {
-    sandbox: &'a Sandbox,
+    pub(super) sandbox: &'a Sandbox,
     id: u64,
     /// By `Stream`, while each is open.
     pipes: [Option<Pipe>; 2],
@@ -61,7 +54,7 @@ pub struct Job<'a> {
     /// With the time at which `GRACE` is over.
     exit: Option<(Exit, Instant)>,
     /// The file that is its stdin, and where its notes begin.
-    input: Option<(File, u64)>,
+    pub(super) input: Option<(File, u64)>,
 }
 
 struct Pipe {
@@ -71,38 +64,34 @@ struct Pipe {
     owed: u64,
 }
 
-/// The sandbox's own paths and commands. They pass the redactor like all else, so no secret may be part of them.
-pub fn own_words() -> String {
-    [layout::WORKSPACE, layout::BIN, layout::HOME, LOADER, WRAPPING].join(" ")
-}
-
 impl Sandbox {
-    /// Runs Bash text of any length, with nothing on stdin. Bash calls it `name` in its messages.
-    pub fn shell(&self, name: &str, script: &str, folder: &Path, streams: Streams) -> Result<Job<'_>> {
-        let argv = ["bash", "-c", LOADER, name].map(OsString::from);
-        self.spawn_with(&argv, &[script.as_bytes(), b"\0"].concat(), folder, streams)
-    }
-
     /// Runs a program with `input` on its stdin.
     pub fn spawn_with(&self, argv: &[OsString], input: &[u8], folder: &Path, streams: Streams) -> Result<Job<'_>> {
-        let input = self.redactor.bytes(input);
-        let file = self.guest.input_file(&input).context("cannot prepare a command's input")?;
-        let mut job = self.spawn(argv, file.as_fd(), folder, streams)?;
-        job.input = Some((file, input.len() as u64));
+        let input = self.input_file(input)?;
+        let mut job = self.spawn(argv, input.0.as_fd(), None, folder, streams)?;
+        job.input = Some(input);
         Ok(job)
+    }
+
+    /// With its length once redacted.
+    pub(super) fn input_file(&self, input: &[u8]) -> Result<(File, u64)> {
+        let input = self.redactor.bytes(input);
+        Ok((self.guest.input_file(&input).context("cannot prepare a command's input")?, input.len() as u64))
     }
 
     /// Runs a program, and gives the pipe to its stdin. Write only redacted text to it.
     pub fn converse(&self, argv: &[OsString], folder: &Path) -> Result<(Job<'_>, Sender)> {
         let ends = io::pipe().and_then(|(reader, writer)| Ok((reader, Sender::from_owned_fd(writer.into())?)));
         let (stdin, sender) = ends.context("cannot make a pipe")?;
-        Ok((self.spawn(argv, stdin.as_fd(), folder, Streams::Apart)?, sender))
+        Ok((self.spawn(argv, stdin.as_fd(), None, folder, Streams::Apart)?, sender))
     }
 
+    /// `third` stands in for stderr.
     pub(super) fn spawn(
         &self,
         argv: &[OsString],
         stdin: BorrowedFd,
+        third: Option<BorrowedFd>,
         folder: &Path,
         streams: Streams,
     ) -> Result<Job<'_>> {
@@ -111,7 +100,8 @@ impl Sandbox {
         let ((out, stdout), (status, report)) = (pipe()?, pipe()?);
         let (err, stderr) = (streams == Streams::Apart).then(pipe).transpose()?.unzip();
         let argv = argv.iter().map(|word| OsString::from_vec(self.redactor.bytes(word.as_bytes()))).collect();
-        let descriptors = [stdin, stdout.as_fd(), stderr.as_ref().unwrap_or(&stdout).as_fd(), report.as_fd()];
+        let third = third.unwrap_or(stderr.as_ref().unwrap_or(&stdout).as_fd());
+        let descriptors = [stdin, stdout.as_fd(), third, report.as_fd()];
         let order = Order::Spawn { id, argv, folder: folder.to_owned() };
         self.guest.order(&order, &descriptors).context("cannot reach the sandbox")?;
         let open = |receiver| Pipe { receiver, scrubber: self.redactor.scrubber(), owed: 0 };
@@ -194,6 +184,11 @@ impl Job<'_> {
         if self.exit.is_none() {
             let _ = self.sandbox.guest.order(&Order::Kill { id: self.id }, &[]);
         }
+    }
+
+    /// Whether the process has read any of its input. It shares the file's offset with us.
+    pub fn has_read(&self) -> bool {
+        self.input.as_ref().is_some_and(|(file, _)| (&mut &*file).stream_position().is_ok_and(|offset| offset > 0))
     }
 
     /// The last line that the script wrote to `NOTES`.

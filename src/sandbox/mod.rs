@@ -4,6 +4,7 @@
 mod exec;
 mod job;
 mod lines;
+mod shell;
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod system;
@@ -12,11 +13,10 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::config::Limits;
-use crate::env::Env;
+use crate::env::{Env, is_program};
 use crate::error::{Context, Error, Result};
 use crate::guest::layout;
 use crate::scope::Scope;
@@ -27,8 +27,9 @@ use crate::text::random_hex;
 use system::Guest;
 
 pub use crate::guest::protocol::Exit;
-pub use job::{Job, NOTES, Piece, Stream, Streams, ended, own_words};
+pub use job::{Job, Piece, Stream, Streams, ended};
 pub use lines::Lines;
+pub use shell::{NOTES, Spare, own_words};
 
 #[derive(Default)]
 pub struct Setup {
@@ -102,14 +103,6 @@ impl Sandbox {
 
 /// A program on the runner's `PATH`. The repository's own files are not trusted to be one.
 pub fn find_program(env: &Env, repository: &Path, name: &str) -> Option<PathBuf> {
-    let files = path_folders(env).filter_map(|folder| folder.join(name).canonicalize().ok());
+    let files = env.path().filter_map(|folder| folder.join(name).canonicalize().ok());
     files.filter(|file| !file.starts_with(repository) || repository.parent().is_none()).find(|file| is_program(file))
-}
-
-fn path_folders(env: &Env) -> impl Iterator<Item = PathBuf> {
-    std::env::split_paths(env.get("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin")).filter(|path| path.is_absolute())
-}
-
-fn is_program(file: &Path) -> bool {
-    file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

@@ -29,8 +29,7 @@ pub struct Stage {
     commit: Option<String>,
     /// The branch that was checked out. Absent in read-only mode.
     pub branch: Option<String>,
-    skill_dir: PathBuf,
-    mounts: Vec<Mount>,
+    pub layout: Layout,
     /// In the order of their paths' bytes. Empty in read-only mode.
     pub originals: Vec<(PathBuf, Original)>,
     /// What git lists on the host, and the run does not see.
@@ -42,23 +41,58 @@ pub struct Stage {
     temp: Temp,
 }
 
+/// What a sandbox must know of its stage.
+#[derive(PartialEq)]
+pub struct Layout {
+    /// In the order in which to mount them: the workspace, what is shared into it, and an outside skill's folder.
+    pub mounts: Vec<Mount>,
+    /// The skill's folder, as the sandbox sees it.
+    pub skill_dir: PathBuf,
+}
+
 /// A host path, and where the sandbox sees it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Mount {
     pub source: PathBuf,
     pub target: PathBuf,
     pub writable: bool,
 }
 
-impl Stage {
-    /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`. `extras` are shown read-only.
-    pub fn create(scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
-        let Scope { env, repository: host, .. } = scope;
+/// A stage's folders, still empty.
+pub struct Site {
+    temp: Temp,
+    root: PathBuf,
+    /// Absent in read-only mode.
+    packs: Option<PathBuf>,
+    mounts: Vec<Mount>,
+}
+
+impl Site {
+    /// It blocks.
+    pub fn create(scope: &Scope) -> Result<Self> {
         let writable = scope.permit.mode == Mode::Write;
-        let temp = Temp::create(env)?;
+        let temp = Temp::create(&scope.env)?;
         let (root, objects) = (temp.path().join("work"), temp.path().join("objects"));
         let packs = writable.then(|| objects.join("pack"));
         [&root].into_iter().chain(&packs).try_for_each(std::fs::create_dir_all).context("cannot make the stage")?;
+        let mut mounts = vec![Mount { source: root.clone(), target: layout::WORKSPACE.into(), writable }];
+        mounts.extend(writable.then(|| Mount { source: objects, target: repository::OBJECTS.into(), writable: false }));
+        Ok(Self { temp, root, packs, mounts })
+    }
+
+    /// What the layout will be if the skill is among the staged files, and nothing else needs a mount.
+    pub fn usual_layout(&self, scope: &Scope, skill_dir: &Path) -> Option<Layout> {
+        let inside = skill_dir.canonicalize().ok()?.strip_prefix(&scope.repository).ok().map(in_workspace)?;
+        Some(Layout { mounts: self.mounts.clone(), skill_dir: inside })
+    }
+}
+
+impl Stage {
+    /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`. `extras` are shown read-only.
+    pub fn create(site: Site, scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
+        let Site { temp, root, packs, mut mounts } = site;
+        let Scope { env, repository: host, .. } = scope;
+        let writable = packs.is_some();
 
         let copier = Copier { scope, from: host, to: &root, known_as: Path::new(""), packs: packs.as_deref() };
         let (copied, (commit, branch)) = match work_tree(host) {
@@ -73,7 +107,6 @@ impl Stage {
         let Copied { mut files, withheld, folders: nested } = copied;
         let withheld = withheld.into_iter().collect();
 
-        let mut mounts = vec![Mount { source: root.clone(), target: layout::WORKSPACE.into(), writable }];
         let mut show = |source, target| mounts.push(Mount { source, target, writable: false });
         let shared = temp.path().join("shared");
         let mut furniture = share::copy(scope, files.iter().map(|(path, _)| &**path), &shared, &root)?;
@@ -97,9 +130,18 @@ impl Stage {
             repository::create(&root, packs, &originals, &furniture, branch.as_deref().unwrap_or("main"))
                 .and_then(|()| distrust_fresh_stamps(&root, &mut originals))
                 .context("cannot make the stage's git repository")?;
-            show(objects, repository::OBJECTS.into());
         }
-        Ok(Self { root, commit, branch, skill_dir, mounts, originals, withheld, nested, furniture, temp })
+        Ok(Self {
+            root,
+            commit,
+            branch,
+            layout: Layout { mounts, skill_dir },
+            originals,
+            withheld,
+            nested,
+            furniture,
+            temp,
+        })
     }
 
     /// The repository's `HEAD` when it was staged.
@@ -115,16 +157,6 @@ impl Stage {
     /// A folder that the sandbox does not see, and that goes with the stage.
     pub fn scratch(&self) -> &Path {
         self.temp.path()
-    }
-
-    /// In the order in which to mount them: the workspace, what is shared into it, and an outside skill's folder.
-    pub fn mounts(&self) -> Vec<Mount> {
-        self.mounts.clone()
-    }
-
-    /// The skill's folder, as the sandbox sees it.
-    pub fn skill_dir(&self) -> &Path {
-        &self.skill_dir
     }
 
     /// The place of `path` in `originals`.
@@ -171,7 +203,7 @@ fn place_skill(
         path.as_os_str().is_empty() || root.join(path).join(if is_own { find::FILE } else { "." }).exists()
     };
     if let Some(path) = inside.filter(is_staged) {
-        return Ok(Path::new(layout::WORKSPACE).iter().chain(path).collect());
+        return Ok(in_workspace(path));
     }
     std::fs::create_dir(spare).context("cannot stage the skill's folder")?;
     if is_own {
@@ -181,6 +213,10 @@ fn place_skill(
     }
     show(spare.to_owned(), layout::SKILL.into());
     Ok(layout::SKILL.into())
+}
+
+fn in_workspace(path: &Path) -> PathBuf {
+    Path::new(layout::WORKSPACE).iter().chain(path).collect()
 }
 
 /// The file system's clock moves in steps, so a file staged in the last step could change and keep its stamp.

@@ -42,7 +42,7 @@ pub struct Toolbox<'a> {
     sandbox: &'a Sandbox,
     broker: &'a Broker,
     skill: &'a Skill,
-    shell: bash::Shell,
+    shell: bash::Shell<'a>,
     frame: Frame,
     servers: mcp::Servers<'a>,
     searcher: web_search::Searcher<'a>,
@@ -91,6 +91,9 @@ impl<'a> Toolbox<'a> {
     /// Adds the permit's MCP servers, and the search of the model's provider.
     pub async fn connect(mut self, ledger: &'a Ledger, model: &'a Model) -> Result<Self> {
         self.searcher.model = Some(model);
+        if self.scope.permit.tools.contains(&Tool::Bash) {
+            self.shell.prepare(self.sandbox);
+        }
         self.connect_servers(ledger).await?;
         Ok(self)
     }

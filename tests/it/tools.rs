@@ -60,6 +60,21 @@ fn bash_gives_both_streams_and_the_real_status_and_keeps_its_folder() {
 }
 
 #[test]
+fn a_shell_that_was_started_ahead_is_like_a_new_one_even_if_a_command_kills_it() {
+    let kill_the_spare = "until pgrep -x bash >/tmp/all; grep -qvx $$ /tmp/all; do :; done; kill -9 -1; echo killed";
+    expect(
+        &mut project(""),
+        [
+            (bash("mkdir \"/tmp/it's \\$x\"; cd /tmp/it*; sleep 2.1"), ""),
+            (bash("echo \"$PWD [$OLDPWD] $((SECONDS < 2))\"; cd -"), "/tmp/it's $x [] 1\nbash: line 1: cd: OLDPWD not"),
+            (bash(kill_the_spare), "killed"),
+            (bash("echo once >>/tmp/log; pwd"), "/tmp/it's $x"),
+            (bash("wc -l /tmp/log"), "1 /tmp/log"),
+        ],
+    );
+}
+
+#[test]
 fn a_denied_command_does_not_run_and_the_model_is_told_why() {
     let mut project = project("");
     expect(&mut project, [(bash("touch /tmp/ran; echo $ANTHROPIC_API_KEY"), "Fix:"), (bash("ls /tmp/ran"), "No such")]);

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::env::Env;
+use crate::env::{Env, is_program};
 use crate::error::{Context, Result};
 use crate::guest::layout;
-use crate::sandbox::{is_program, path_folders};
 
 const SYSTEM: &[&str] = &["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
-const ETC: &[&str] = &["alternatives", "ld.so.cache", "ssl/openssl.cnf", "protocols", "services", "fonts"];
+const ETC_FOLDERS: &[&str] = &["alternatives", "fonts"];
+/// These are copied, which costs less than a mount.
+const ETC_FILES: &[&str] = &["ld.so.cache", "ssl/openssl.cnf", "protocols", "services"];
 const PRIVATE_IN_HOME: &[&str] = &[".local/share", ".config", ".ssh", ".gnupg", ".aws"];
 /// One of these beside a `bin` folder shows that the two are part of an installed toolchain.
 const PREFIX_MARKS: &[&str] = &[
@@ -27,13 +28,14 @@ const PREFIX_PARTS: &[&str] =
 /// Of pyenv, rbenv, asdf and their kin.
 const MANAGER_PARTS: &[&str] = &["bin", "libexec", "lib", "plugins", "versions", "version", "installs", "pyenv.d"];
 
-/// All its paths exist and, but for `system` and `etc`, hold no link.
+/// All its paths exist and, but for `system` and those in /etc, hold no link.
 #[derive(Default)]
 pub struct Machine {
     pub binary: PathBuf,
     /// `/usr` and the folders beside it, each with its target where it is a link.
     pub system: Vec<(PathBuf, Option<PathBuf>)>,
     pub etc: Vec<PathBuf>,
+    pub etc_files: Vec<(String, Vec<u8>)>,
     pub toolchains: Vec<Toolchain>,
     /// Never shown whole, though a toolchain in it is.
     pub home: Option<PathBuf>,
@@ -67,17 +69,19 @@ impl Machine {
         }
 
         let system = SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists());
+        let etc_files = ETC_FILES.iter().map(|name| format!("/etc/{name}"));
         let mut machine = Self {
             binary: std::env::current_exe().context("cannot find skillgate's own binary")?,
             system: system.map(|path| (path.clone(), path.read_link().ok())).collect(),
-            etc: ETC.iter().map(|name| Path::new("/etc").join(name)).filter(|path| path.exists()).collect(),
+            etc: ETC_FOLDERS.iter().map(|name| Path::new("/etc").join(name)).filter(|path| path.exists()).collect(),
+            etc_files: etc_files.filter_map(|path| Some((path.clone(), std::fs::read(path).ok()?))).collect(),
             home: home.clone(),
             private,
             credentials,
             ..Self::default()
         };
         let rustup = named("RUSTUP_HOME").or_else(|| in_home(".rustup"));
-        for bin in path_folders(env).chain(["/usr/bin".into(), "/bin".into()]) {
+        for bin in env.path().chain(["/usr/bin".into(), "/bin".into()]) {
             let Some(bin) = bin.canonicalize().ok().filter(|bin| bin.is_dir()) else { continue };
             if machine.toolchains.iter().all(|known| known.bin != bin) {
                 machine.add_toolchain(bin, rustup.as_deref());

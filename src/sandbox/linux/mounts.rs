@@ -68,7 +68,7 @@ pub fn plan(machine: &Machine, setup: &Setup, mode: Mode, room: Size) -> View {
     let Host { mut steps, masked, .. } = host;
     steps.extend([bind(&machine.binary, GUEST), link(GUEST, FILE_TOOL), Step::Folder(WORKSPACE.into())]);
     steps.extend(links.iter().map(|name| link(GUEST, Path::new(BIN).join(name))));
-    steps.extend(own_files(setup));
+    steps.extend(own_files(machine, setup));
     steps.extend(setup.mounts.iter().map(|mount| Step::Bind {
         source: mount.source.clone(),
         target: mount.target.clone(),
@@ -79,7 +79,7 @@ pub fn plan(machine: &Machine, setup: &Setup, mode: Mode, room: Size) -> View {
     View { steps, path }
 }
 
-fn own_files(setup: &Setup) -> Vec<Step> {
+fn own_files(machine: &Machine, setup: &Setup) -> Vec<Step> {
     let file = |at: &str, content: &[u8]| Step::File { at: at.into(), content: content.to_vec() };
     let mut steps = vec![
         file("/etc/passwd", format!("sandbox:x:1000:1000::{HOME}:/bin/bash\nnobody:x:65534:65534::/:\n").as_bytes()),
@@ -92,7 +92,7 @@ fn own_files(setup: &Setup) -> Vec<Step> {
         link(TMP, "/var/tmp"),
     ];
     steps.extend(BUNDLES.iter().map(|bundle| link(TRUST_FILE, bundle)));
-    steps.extend(setup.files.iter().map(|(at, content)| file(at, content)));
+    steps.extend(machine.etc_files.iter().chain(&setup.files).map(|(at, content)| file(at, content)));
     steps
 }
 
