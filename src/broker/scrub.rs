@@ -2,11 +2,13 @@
 
 use std::io;
 use std::ops::Range;
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Response, StatusCode};
+use tokio::time::{Instant, timeout_at};
 
 use super::audit::Audit;
 use super::canonical::{self, Canonical};
@@ -18,6 +20,10 @@ use crate::scope::Scope;
 
 /// A body up to this size is scrubbed whole, so that its length can be stated.
 const SMALL: u64 = 256 << 10;
+/// A smaller piece, such as an event of a stream, goes on at once. Others wait a moment for a batch to fill.
+const RECORD: usize = 2 << 10;
+const BATCH: usize = 96 << 10;
+const GATHERING: Duration = Duration::from_millis(1);
 
 pub async fn reply(
     scope: &Scope,
@@ -38,7 +44,7 @@ pub async fn reply(
     let body = if has_body && cut != Cut::Nothing {
         let body = coding::decode(&mut headers, body).await?;
         let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-        let scrubber = Paced::new(scope);
+        let (body, scrubber) = (gathered(body), Paced::new(scope));
         match cut {
             Cut::Part { keep, length } => part(body, scrubber, keep, length, scope.events.clone()),
             _ if length.is_some_and(|length| length <= SMALL) && !headers.contains_key(header::TRANSFER_ENCODING) => {
@@ -90,6 +96,28 @@ fn restore_placeholders(headers: &mut HeaderMap, request: &Canonical, carried: &
             headers.insert(header::LOCATION, restored);
         }
     }
+}
+
+/// Joins pieces that come in quick succession. Passing on each TLS record alone costs more than its bytes do.
+fn gathered(body: Body) -> Body {
+    let batches = stream::unfold((body.fuse(), None), |(mut body, mut failure)| async {
+        let first = match failure.take() {
+            Some(error) => Err(error),
+            None => body.next().await?,
+        };
+        let Ok(first) = first else { return Some((first, (body, None))) };
+        let (mut length, mut pieces) = (first.len(), vec![first]);
+        let deadline = Instant::now() + GATHERING;
+        while (RECORD..BATCH).contains(&length) && failure.is_none() {
+            match timeout_at(deadline, body.next()).await.ok().flatten() {
+                Some(Ok(piece)) => length += pieces.push_mut(piece).len(),
+                Some(Err(error)) => failure = Some(error),
+                None => break,
+            }
+        }
+        Some((Ok(pieces.concat().into()), (body, failure)))
+    });
+    batches.boxed()
 }
 
 /// After an error nothing follows: what the scrubber still holds may be the start of a secret.

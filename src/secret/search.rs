@@ -152,15 +152,16 @@ impl Search {
     }
 
     fn first_pair(&self, input: &[u8]) -> Option<usize> {
-        let buckets = |pair: &[u8]| self.first[usize::from(pair[0])] & self.second[usize::from(pair[1])];
-        // Eight pairs to a branch: nearly all of a download's time is spent here.
+        let pair = |first: u8, second: u8| self.first[usize::from(first)] & self.second[usize::from(second)];
+        // Eight pairs to a branch, spelt out since a build for size unrolls nothing. Each downloaded byte comes by here.
         let mut clear = 0;
-        while let Some(block) = input[clear..].first_chunk::<9>()
-            && block.windows(2).fold(0, |any, pair| any | buckets(pair)) == 0
+        while let Some(&[a, b, c, d, e, f, g, h, i]) = input[clear..].first_chunk()
+            && pair(a, b) | pair(b, c) | pair(c, d) | pair(d, e) | pair(e, f) | pair(f, g) | pair(g, h) | pair(h, i)
+                == 0
         {
             clear += 8;
         }
-        input[clear..].windows(2).position(|pair| buckets(pair) != 0).map(|offset| clear + offset)
+        input[clear..].windows(2).position(|two| pair(two[0], two[1]) != 0).map(|offset| clear + offset)
     }
 
     fn at(&self, input: &[u8], start: usize, ended: bool) -> Option<Hit> {
