@@ -4,6 +4,7 @@ mod action;
 mod analyze;
 mod attestation;
 mod check;
+mod choices;
 mod console;
 mod dashboard;
 mod doctor;
@@ -17,6 +18,7 @@ mod lock;
 mod mcp;
 mod new;
 mod progress;
+mod reference;
 mod replay;
 mod repository;
 mod run;
@@ -36,12 +38,11 @@ use crate::error::{Context, Error, Result};
 use crate::skill::find;
 use console::Console;
 
+const EXIT_STATUS: &str = "0 ok, 1 failed or findings, 2 bad usage, skill or config, 3 blocked, 4 undecidable.";
+
 /// Runs agent skills unattended, in a sandbox, with secrets they can use but never see.
 #[derive(Parser)]
-#[command(
-    version,
-    after_help = "Exit status: 0 ok, 1 failed or findings, 2 bad usage, skill or config, 3 blocked, 4 undecidable."
-)]
+#[command(version, after_help = format!("Exit status: {EXIT_STATUS}"))]
 struct Cli {
     /// The repository [default: the nearest folder, from here up, with skillgate.yml or skills]
     #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Common options")]
@@ -98,6 +99,12 @@ enum Command {
     /// Work with signed outputs
     #[command(subcommand)]
     Attestation(attestation::Command),
+    /// Print the script that completes commands and options in a shell
+    Completions(reference::Arguments),
+    /// Print the man page
+    Man,
+    /// Print the JSON Schema of skillgate.yml, for an editor
+    Schema,
 }
 
 /// What every command is given.
@@ -179,6 +186,9 @@ fn dispatch(command: Command, invocation: &Invocation) -> Result<u8> {
         Command::Runs(arguments) => runs::main(arguments, invocation),
         Command::Dashboard(arguments) => dashboard::main(&arguments, invocation),
         Command::Doctor => doctor::main(invocation),
+        Command::Completions(arguments) => reference::completions(&arguments, invocation),
+        Command::Man => reference::man(invocation),
+        Command::Schema => reference::schema(invocation),
     }
 }
 

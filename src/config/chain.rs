@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Config;
@@ -18,24 +19,33 @@ crate::words! {
     OnError, "way to go on" { #[default] FailFast = "fail-fast", Continue = "continue" }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(transform = super::schema::with_on_error_alias, extend("required" = ["steps"]))]
 pub struct Chain {
+    /// When it runs, in cron's five fields, like "0 8 * * *".
     pub schedule: Option<String>,
     /// `false` keeps it off the schedule.
     pub enabled: Option<Flag>,
+    /// Whether steps start after one that failed. The default is `fail-fast`.
     #[serde(alias = "on-error")]
     pub on_error: OnError,
+    /// In order. Each has either `skill` or `parallel`.
+    #[schemars(length(min = 1))]
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Step {
+    /// The one skill that it runs.
     skill: Option<String>,
+    /// The skills that it runs side by side.
     parallel: List<String>,
     /// Skills of earlier steps, whose outputs this step is handed.
     pub consume: List<String>,
+    /// The input of its skills.
+    #[schemars(schema_with = "super::schema::scalar")]
     pub var: Option<String>,
 }
 

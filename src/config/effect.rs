@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error as _, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
@@ -41,8 +42,9 @@ impl GitHubAction {
 }
 
 /// Something that the operator lets a skill change the outside world with.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(into = "Written")]
+#[schemars(with = "Written")]
 pub struct EffectRule {
     pub target: EffectTarget,
     pub kind: EffectKind,
@@ -114,20 +116,28 @@ impl Repo {
 }
 
 /// An entry as it is typed, and as records show it.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(transform = super::schema::with_one_target)]
 struct Written {
+    /// A method, a host and a path, like "POST api.example.com/v1/items".
     #[serde(skip_serializing_if = "Option::is_none")]
     request: Option<HostRoute>,
+    /// Something that is done on GitHub.
     #[serde(skip_serializing_if = "Option::is_none")]
     github: Option<GitHubAction>,
+    /// A tool of an MCP server, as `server/tool`.
     #[serde(skip_serializing_if = "Option::is_none")]
     mcp: Option<McpTool>,
+    /// What it does. All but `update` are irreversible. It is needed with `request` and `mcp`.
     kind: Option<EffectKind>,
+    /// How many may go in one run. The default is 1.
     max_per_run: Option<u32>,
+    /// With `github`: OWNER/NAME or OWNER/*, in place of this repository.
     #[serde(default, deserialize_with = "crate::skill::set_even_if_empty", serialize_with = "plain_list")]
     #[serde(skip_serializing_if = "Option::is_none")]
     repos: Option<List<Repo>>,
+    /// With `github`: only on the issue or pull request that started the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     only_trigger: Option<bool>,
 }

@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{Duration, Size};
@@ -38,17 +39,26 @@ impl Default for Limits {
 }
 
 /// The limits that one `limits:` entry sets.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsEntry {
+    /// How long a run may take up to its delivery, like 90s, 20m or 2h.
     timeout: Option<Duration>,
+    /// Replies of the model.
     turns: Option<NonZeroU32>,
+    /// The model's cost, in US dollars.
     #[serde(deserialize_with = "dollars")]
+    #[schemars(with = "f64", extend("exclusiveMinimum" = 0))]
     usd: Option<f64>,
+    /// Tokens in all, where the model's price is unknown.
     tokens: Option<NonZeroU64>,
+    /// The sandbox's memory, like 4GiB.
     memory: Option<Size>,
+    /// Processes and threads in the sandbox at one time.
     processes: Option<NonZeroU32>,
+    /// The room in each of the sandbox's `/tmp` and home, like 2GiB.
     tmp: Option<Size>,
+    /// What a run may add or change, like 50MiB.
     change: Option<Size>,
 }
 

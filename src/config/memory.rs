@@ -1,5 +1,6 @@
 //! `memory`: what runs leave for each other.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::skill::Flag;
@@ -8,7 +9,7 @@ use crate::skill::Flag;
 pub const LOGS: &str = "memory/logs";
 
 /// A skill's own keys replace those at the top.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct MemoryEntry {
     /// Whether the runner adds a read-only run's entry to the day's log.

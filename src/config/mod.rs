@@ -5,6 +5,7 @@ mod effect;
 mod limits;
 mod memory;
 mod notify;
+mod schema;
 mod services;
 mod trust;
 mod validate;
@@ -15,6 +16,7 @@ mod workflow;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
@@ -29,6 +31,7 @@ pub use effect::{EffectKind, EffectRule, EffectTarget, GitHubAction, GitHubRule,
 pub use limits::{Limits, LimitsEntry};
 pub use memory::{LOGS, MemoryEntry};
 pub use notify::{Channel, NotifyEntry};
+pub use schema::schema;
 pub use services::{McpEntry, SearchEntry, SearchService};
 pub use trust::{GrantId, SignerKey, Trust};
 pub use values::{Api, DataClass, Delivery, Duration, ModelName, Price, ProviderEntry, Size};
@@ -39,31 +42,52 @@ pub const FILE: &str = "skillgate.yml";
 pub const MCP_FILE: &str = ".mcp.json";
 const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[schemars(title = FILE, description = "What the operator decides about the skills of one repository.")]
 pub struct Config {
+    /// The format's version: 1.
+    #[schemars(extend("enum" = [VERSION, null]))]
     version: Option<u32>,
+    /// Which models and hosts may see this repository's files. The default is `private`.
     pub data_class: DataClass,
+    /// `provider/name`, like anthropic/claude-sonnet-5. The default is from the first provider that has a key.
     pub model: Option<ModelName>,
+    /// Providers of models, by name. anthropic, openai and openrouter are built in.
     pub providers: BTreeMap<String, ProviderEntry>,
+    /// What models cost, by `provider/name`.
     pub prices: BTreeMap<ModelName, Price>,
+    /// What bounds each run.
     pub limits: LimitsEntry,
+    /// Globs from the top of the repository. `*` stays inside a folder, and `**` crosses folders.
     pub paths: Paths,
+    /// Where each secret may be sent, by its variable's name. An entry replaces the catalog's.
     pub secrets: BTreeMap<VariableName, Binding>,
+    /// Facts about hosts. They admit nothing.
     pub hosts: BTreeMap<HostPattern, HostFacts>,
-    /// How long after its slot a scheduled skill is still owed.
+    /// How long after its slot a scheduled skill is still owed. The default is 6h.
     pub catch_up: Option<Duration>,
+    /// Where notifications go. `false` stands for no channel, and `true` for all.
     #[serde(deserialize_with = "notify::flag_or_entry")]
+    #[schemars(schema_with = "schema::flag_or_entry")]
     pub notify: NotifyEntry,
+    /// What runs leave for each other.
     pub memory: MemoryEntry,
+    /// Facts about the servers of `.mcp.json`, by name.
     pub mcp: BTreeMap<String, McpEntry>,
+    /// Who serves web search.
     pub search: SearchEntry,
+    /// Whose grants count, and which have ended. With signers, every run needs a grant.
     pub grants: Trust,
     /// Whether a model grades each output.
     pub scoring: Option<Flag>,
+    /// The model that grades, as `provider/name`.
     pub scoring_model: Option<ModelName>,
+    /// An entry for each skill, by its folder's name. A key that is set replaces the skill's own.
     pub skills: BTreeMap<String, SkillEntry>,
+    /// Findings of the scan that you accept. They widen nothing.
     pub waivers: Vec<Waiver>,
+    /// Skills that run in order or side by side, by the chain's name.
     pub chains: BTreeMap<String, Chain>,
     /// Whether the repository has `LOGS`.
     #[serde(skip)]
@@ -76,46 +100,72 @@ pub struct Config {
     pub source: Option<Source>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Paths {
+    /// Added to the paths that no skill may change.
     pub protected: List<PathPattern>,
+    /// Absent from runs with public or private data.
     pub confidential: List<PathPattern>,
+    /// Absent from runs with public data.
     pub private: List<PathPattern>,
+    /// Ignored by git, yet visible to runs, read-only.
     pub share: List<PathPattern>,
 }
 
 /// What the operator says of one skill. A key that is set replaces the skill's own.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SkillEntry {
+    /// Whether it may change files. The default is `read-only`.
     mode: Option<Mode>,
+    /// The names of the secrets that it uses. `NAME?` is optional.
     #[serde(deserialize_with = "set_even_if_empty")]
     requires: Option<List<Requirement>>,
+    /// The hosts that it may read, besides its secrets': api.example.com, *.example.com, * or a preset.
     #[serde(deserialize_with = "set_even_if_empty")]
     egress: Option<List<Egress>>,
+    /// The globs that it owns. The default is all that is not protected.
     #[serde(deserialize_with = "set_even_if_empty")]
     write_paths: Option<List<PathPattern>>,
+    /// What carries it out. `script` runs its `bash` blocks with no model. The default is `agent`.
     engine: Option<Engine>,
+    /// Its input, where a run gives none.
+    #[schemars(schema_with = "schema::scalar")]
     var: Option<String>,
+    /// When it runs, in cron's five fields, like "0 8 * * *".
     schedule: Option<String>,
+    /// Whether its output and record are signed.
     attest: Option<Flag>,
+    /// The servers of `.mcp.json` that it uses.
     #[serde(deserialize_with = "set_even_if_empty")]
     mcp: Option<List<String>>,
+    /// Whether its output is graded, where `scoring` is on.
     scorable: Option<Flag>,
+    /// The tools that it has. The list never widens a mode.
     #[serde(deserialize_with = "set_even_if_empty")]
     allowed_tools: Option<List<String>>,
     /// `false` keeps it off the schedule and the triggers. It can still be run by name.
     pub enabled: Option<Flag>,
+    /// Replaces the class at the top.
     pub data_class: Option<DataClass>,
+    /// Replaces the model at the top.
     pub model: Option<ModelName>,
+    /// Each limit that is set replaces the one at the top.
     pub limits: LimitsEntry,
+    /// Variables that are settings, not secrets. They are passed in as they are.
     pub env: List<VariableName>,
+    /// How its change arrives. The default is `apply`, to the working tree.
     pub deliver: Delivery,
+    /// Protected paths that it may change, by pull request only.
     pub proposes: List<PathPattern>,
+    /// The requests with which it may change the outside world.
     pub effects: Vec<EffectRule>,
+    /// Replaces the same keys at the top. `false` stands for no channel, and `true` for all.
     #[serde(deserialize_with = "notify::flag_or_entry")]
+    #[schemars(schema_with = "schema::flag_or_entry")]
     pub notify: NotifyEntry,
+    /// Replaces the same keys at the top.
     pub memory: MemoryEntry,
     /// The hosts that a caller may have its output uploaded to.
     pub upload: List<HostPattern>,

@@ -1,5 +1,6 @@
 //! `notify`: where a skill's messages may go.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
@@ -31,11 +32,13 @@ impl Channel {
 }
 
 /// A skill's own keys replace those at the top.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct NotifyEntry {
+    /// The channels that may be used. The default is all.
     #[serde(deserialize_with = "set_even_if_empty")]
     pub channels: Option<List<Channel>>,
+    /// How many messages a run may send. The default is 10.
     pub max_per_run: Option<u32>,
     /// Whether a run with confidential data may notify.
     pub confidential: Option<Flag>,

@@ -1,12 +1,13 @@
 //! What the operator says of MCP servers and of web search.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::DataClass;
 use crate::skill::List;
 
 /// About one server of `.mcp.json`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpEntry {
     /// The tools that change nothing. `*` in a name stands for any text.
@@ -23,12 +24,16 @@ crate::words! {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct SearchEntry {
+    /// The default is `provider`: the model's own.
     pub service: SearchService,
-    /// Of a SearXNG instance.
+    /// The address of a SearXNG instance.
+    #[schemars(with = "Option<String>", pattern(super::schema::URL))]
     pub url: Option<url::Url>,
+    /// The data classes whose runs may search. A query can carry what a run has read.
     pub accepts: Option<Vec<DataClass>>,
+    /// How many searches a run may make.
     pub max_per_run: Option<u32>,
 }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use ssh_key::PublicKey;
 use ssh_key::encoding::Encode;
@@ -16,10 +17,12 @@ use crate::error::Error;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GrantId(String);
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Trust {
+    /// SSH public keys, each as the line of its `.pub` file.
     pub signers: Vec<SignerKey>,
+    /// The ids of grants that no longer count.
     pub revoked: Vec<GrantId>,
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::secret::VariableName;
@@ -23,26 +24,39 @@ crate::words! {
 }
 
 /// A provider, or changes to a built-in one.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ProviderEntry {
+    /// The protocol that it speaks.
     pub api: Option<Api>,
+    /// Its base address.
+    #[schemars(with = "Option<String>", pattern(super::schema::URL))]
     pub url: Option<url::Url>,
     /// The variable that holds its key.
     pub key: Option<VariableName>,
+    /// The data classes that it may see.
     pub accepts: Option<Vec<DataClass>>,
     /// How long it may send nothing before the call is tried again.
     pub idle_timeout: Option<Duration>,
 }
 
 /// What a model costs, in US dollars for a million tokens, and how many tokens its context holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Price {
+    /// For a million tokens that it reads.
+    #[schemars(range(min = 0))]
     pub input: f64,
+    /// For a million tokens that it writes.
+    #[schemars(range(min = 0))]
     pub output: f64,
+    /// For a million that it reads from its cache. The default is `input`.
+    #[schemars(range(min = 0))]
     pub cache_read: Option<f64>,
+    /// For a million that it writes to its cache. The default is `input`.
+    #[schemars(range(min = 0))]
     pub cache_write: Option<f64>,
+    /// The tokens that its context holds.
     pub context: Option<u64>,
 }
 

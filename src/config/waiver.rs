@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::pattern::{PathPattern, PathSet};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Entry")]
+#[schemars(with = "Entry")]
 pub struct Waiver {
     pub rule: String,
     pub path: PathPattern,
@@ -15,11 +17,15 @@ pub struct Waiver {
     paths: PathSet,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Entry {
+    /// The id of the finding's rule.
     rule: String,
+    /// The files that it is accepted in.
     path: PathPattern,
+    /// Why it is accepted.
+    #[schemars(with = "String", pattern(r"\S"))]
     reason: Option<String>,
 }
 

@@ -36,6 +36,15 @@ pub struct Trigger {
 }
 
 impl Trigger {
+    /// Each event, alone and with each of its types.
+    pub fn all() -> Vec<String> {
+        let forms = |&(event, known, _): &(&str, &str, &str)| {
+            let typed = known.split_whitespace().map(|activity| format!("{event}.{activity}"));
+            [event.to_owned()].into_iter().chain(typed).collect::<Vec<_>>()
+        };
+        EVENTS.iter().flat_map(forms).collect()
+    }
+
     pub fn matches(&self, event: &str, activity: Option<&str>) -> bool {
         self.event == event && (self.types.is_empty() || self.types.iter().any(|known| Some(&**known) == activity))
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
@@ -104,18 +105,21 @@ impl fmt::Display for HostPattern {
 crate::serde_as_text!(HostPattern, "a host name");
 
 /// Facts about a host. They admit nothing.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct HostFacts {
-    /// Requests that change nothing, whatever their method.
+    /// Requests that change nothing, whatever their method, like "POST /v1/search".
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read_routes: Vec<Route>,
-    /// GET and HEAD requests that do change something, unless they are also in `read_routes`.
+    /// GET and HEAD requests that do change something, unless they are also in `read-routes`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub effect_routes: Vec<Route>,
+    /// Whether its name may resolve to an address that is not public.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub allow_private_address: bool,
+    /// An `address:port` to connect to, in place of a lookup.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(r"^(?:[0-9.]+|\[.+\]):[0-9]+$"))]
     pub connect_to: Option<SocketAddr>,
 }
 

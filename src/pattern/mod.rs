@@ -6,4 +6,4 @@ mod route;
 
 pub use host::{HostFacts, HostPattern};
 pub use path::{PathPattern, PathSet};
-pub use route::{HostRoute, Route};
+pub use route::{HostRoute, METHODS, Route};

@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 
 use super::HostPattern;
 
-const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+pub const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
 /// `POST /v1/items/*/search`, then optionally a GraphQL root field or a JSON-RPC method. In the path `*` stays inside
 /// one segment, and a final `**` takes all the rest.

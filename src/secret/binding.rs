@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::pattern::HostPattern;
@@ -46,10 +47,14 @@ impl fmt::Display for VariableName {
 
 crate::serde_as_text!(VariableName, "a variable's name");
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Binding {
+    /// The hosts that it may be sent to, like api.example.com or *.example.com.
+    #[schemars(length(min = 1))]
     pub hosts: Vec<HostPattern>,
+    /// Where in a request it may stand: header:NAME, query:NAME, path:/v2/{}, body:FIELD or url.
+    #[schemars(length(min = 1))]
     pub inject: Vec<Place>,
 }
 

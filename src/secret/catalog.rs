@@ -62,3 +62,7 @@ pub fn hosts() -> &'static BTreeMap<HostPattern, HostFacts> {
 pub fn preset(name: &str) -> Option<&'static [HostPattern]> {
     CATALOG.presets.get(name).map(Vec::as_slice)
 }
+
+pub fn presets() -> impl Iterator<Item = &'static String> {
+    CATALOG.presets.keys()
+}

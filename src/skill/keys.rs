@@ -125,15 +125,17 @@ fn split_items(text: &str) -> impl Iterator<Item = &str> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Flag(pub bool);
 
+impl Flag {
+    /// For false, and for true.
+    pub const WORDS: [[&str; 3]; 2] = [["false", "no", "off"], ["true", "yes", "on"]];
+}
+
 impl FromStr for Flag {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "true" | "yes" | "on" => Ok(Self(true)),
-            "false" | "no" | "off" => Ok(Self(false)),
-            _ => Err(format!("`{text}` is neither true nor false")),
-        }
+        let row = Self::WORDS.iter().position(|words| words.contains(&text.to_lowercase().as_str()));
+        row.map(|row| Self(row == 1)).ok_or_else(|| format!("`{text}` is neither true nor false"))
     }
 }
 
