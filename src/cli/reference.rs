@@ -2,9 +2,9 @@
 
 use std::io;
 
-use clap::{Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
 use clap_mangen::Man;
-use clap_mangen::roff::{Roff, roman};
+use clap_mangen::roff::{Inline, Roff, bold, roman};
 
 use super::{Cli, Invocation};
 use crate::error::{Context, Result};
@@ -50,33 +50,34 @@ fn visible() -> Command {
 fn page() -> io::Result<Vec<u8>> {
     let (mut page, mut top) = (Vec::new(), visible());
     top.build();
-    let man = Man::new(top.clone()).title("SKILLGATE").manual("User Commands");
-    for render in
-        [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_options_section]
-    {
-        render(&man, &mut page)?;
-    }
+    // An empty date would shift the fields after it.
+    let man = Man::new(top.clone()).title("SKILLGATE").date("\"\"").manual("User Commands");
+    man.render_title(&mut page)?;
+    man.render_name_section(&mut page)?;
+    Roff::new().control("SH", ["SYNOPSIS"]).text([usage(&top)]).to_writer(&mut page)?;
+    man.render_options_section(&mut page)?;
     Roff::new().control("SH", ["COMMANDS"]).to_writer(&mut page)?;
-    top.get_subcommands().try_for_each(|command| describe(command, &mut page))?;
+    top.get_subcommands().try_for_each(|command| describe(command, &top, &mut page))?;
     Roff::new().control("SH", ["EXIT STATUS"]).text([roman(super::EXIT_STATUS)]).to_writer(&mut page)?;
     Ok(page)
 }
 
-fn describe(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
-    if command.has_subcommands() {
-        return command.get_subcommands().try_for_each(|inner| describe(inner, page));
+fn describe(command: &Command, top: &Command, page: &mut Vec<u8>) -> io::Result<()> {
+    if !command.is_subcommand_required_set() {
+        let about = roman(command.get_about().unwrap_or_default().to_string());
+        let name = command.get_bin_name().unwrap_or_default();
+        Roff::new().control("SS", [name]).text([about]).control("PP", []).text([usage(command)]).to_writer(page)?;
+        // The options that every command has are described once, above.
+        let is_common = |option: &Arg| top.get_arguments().any(|common| common.get_id() == option.get_id());
+        let own = command.clone().mut_args(|option| if is_common(&option) { option.hide(true) } else { option });
+        let mut options = Vec::new();
+        Man::new(own).render_options_section(&mut options)?;
+        page.extend(options.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.starts_with(b".SH ")).flatten());
     }
-    Roff::new().control("SS", [command.get_bin_name().unwrap_or_default()]).to_writer(page)?;
-    // The options that every command has are described once, above.
-    let is_common = |argument: &clap::Arg| argument.is_global_set() || argument.get_id() == "help";
-    let man = Man::new(command.clone().mut_args(|it| if is_common(&it) { it.hide(true) } else { it }));
-    let mut sections = Vec::new();
-    for render in [Man::render_description_section, Man::render_synopsis_section, Man::render_options_section] {
-        render(&man, &mut sections)?;
-    }
-    // Here the sections of a page of its own are paragraphs.
-    for line in sections.split_inclusive(|byte| *byte == b'\n') {
-        page.extend(if line.starts_with(b".SH ") { b".PP\n" } else { line });
-    }
-    Ok(())
+    command.get_subcommands().try_for_each(|inner| describe(inner, top, page))
+}
+
+/// As help has it. The generator's own leaves out the `--` of `exec`.
+fn usage(command: &Command) -> Inline {
+    bold(command.clone().render_usage().to_string().trim_start_matches("Usage: "))
 }

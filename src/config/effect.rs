@@ -136,6 +136,7 @@ struct Written {
     /// With `github`: OWNER/NAME or OWNER/*, in place of this repository.
     #[serde(default, deserialize_with = "crate::skill::set_even_if_empty", serialize_with = "plain_list")]
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "List<Repo>", extend("type" = ["array", "string"], "minItems" = 1))]
     repos: Option<List<Repo>>,
     /// With `github`: only on the issue or pull request that started the run.
     #[serde(skip_serializing_if = "Option::is_none")]

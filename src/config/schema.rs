@@ -119,7 +119,7 @@ forms! {
     HostRoute => format!(r"{}\s+(?:https://)?{HOST}{ROUTE}", any_case(&METHODS));
     McpTool => r"[^\s*/]+/[^\s*]+";
     ModelName => r"[^\s/][^/]*/.*\S";
-    PathPattern => r"[^\s\\!][^\\]*", several = r"^[^\\]*$";
+    PathPattern => r"[^\s\\!][^\\]*", several = r"^[\s,]*(?:[^\s,\\!][^\\]*)?$";
     Place => format!(
         r"{}(?:\s*:)?|{}\s*:\s*\S.*|{}\s*:\s*/.*\{{\}}.*",
         any_case(&["url"]), any_case(&["header", "query", "body"]), any_case(&["path"])

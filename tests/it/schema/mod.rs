@@ -179,5 +179,5 @@ fn it_agrees_with_skillgate_on_each_wrong_type_unknown_key_and_missing_key() {
 
 fn is_scalar_for_text(example: &Value, label: &str) -> bool {
     let Some((at, probe)) = label.split_once(" = ") else { return false };
-    example.pointer(at).unwrap().is_string() && ["true", "-1", "0", "1.5"].contains(&probe)
+    example.pointer(at).unwrap().is_string() && ["null", "true", "-1", "0", "1.5"].contains(&probe)
 }
