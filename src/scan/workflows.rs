@@ -32,7 +32,7 @@ pub fn judge(source: &Source) -> Result<Vec<Finding>> {
     if !source.text.contains("skill") {
         return Ok(Vec::new());
     }
-    let workflow: Value = yaml::parse(source, &source.text, "workflow.invalid")?;
+    let workflow: Value = yaml::parse(source, &source.text, "scan.unreadable")?;
     let events = match &workflow["on"] {
         Value::Mapping(events) => events.keys().filter_map(Value::as_str).collect(),
         other => texts(other),

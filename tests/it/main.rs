@@ -48,6 +48,7 @@ mod serve;
 mod shipped;
 mod skills;
 mod stage;
+mod stored;
 mod tools;
 mod verify;
 mod web_search;

@@ -13,21 +13,21 @@ use std::sync::{Mutex, mpsc};
 
 use crate::support::{self, Ended, Project, Reply, Server};
 
-struct Dashboard {
+pub struct Dashboard {
     child: Option<Child>,
     /// Address and port.
     host: String,
 }
 
 #[derive(Debug)]
-struct Answer {
+pub struct Answer {
     status: u16,
     head: String,
-    body: String,
+    pub body: String,
 }
 
 impl Dashboard {
-    fn start(project: &Project) -> Self {
+    pub fn start(project: &Project) -> Self {
         Self::with(project, &[])
     }
 
@@ -60,7 +60,7 @@ impl Dashboard {
     }
 
     /// The page, once nothing more is on its way to it.
-    fn settled(&self, path: &str) -> Answer {
+    pub fn settled(&self, path: &str) -> Answer {
         let mut page = None;
         support::wait_until("the page settles", || {
             let body = &page.insert(self.get(path)).body;
