@@ -35,10 +35,7 @@ pub async fn run(task: &Task<'_>, model: &Model, tools: &Toolbox<'_>, output: &m
         let mut reply = session.ask(&mut conversation).await?;
         let (stop, mut calls) = (reply.stop, std::mem::take(&mut reply.calls));
         message.push_str(&reply.text);
-        let has_text = !message.trim().is_empty();
-        if has_text {
-            *output = format!("{}\n", message.trim_end()).into_bytes();
-        }
+        let has_text = keep(&message, output);
         match stop {
             Stop::Refused | Stop::Unknown | Stop::ContextFull => return Err(stopped(stop, &reply.reason)),
             Stop::Finished if calls.is_empty() && has_text => return Ok(()),
@@ -70,6 +67,15 @@ pub async fn run(task: &Task<'_>, model: &Model, tools: &Toolbox<'_>, output: &m
             conversation.say(redactor.text(SAY_SOMETHING));
         }
     }
+}
+
+/// Makes `message` the run's output unless it is blank, and tells whether it did.
+pub(super) fn keep(message: &str, output: &mut Vec<u8>) -> bool {
+    let has_text = !message.trim().is_empty();
+    if has_text {
+        *output = format!("{}\n", message.trim_end()).into_bytes();
+    }
+    has_text
 }
 
 async fn perform(scope: &Scope, tools: &Toolbox<'_>, Call { id, name, input }: Call) -> ToolResult {

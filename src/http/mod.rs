@@ -3,6 +3,7 @@
 pub mod call;
 pub mod notify;
 mod retry;
+pub mod sse;
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -20,7 +21,7 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::pattern::{HostFacts, HostPattern};
 
-pub use retry::{Fault, read, retry};
+pub use retry::{Fault, asked_wait, read, retry};
 
 const USER_AGENT: &str = concat!("skillgate/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -64,14 +65,21 @@ struct Way {
 
 impl Http {
     pub fn new(env: &Env, hosts: &BTreeMap<HostPattern, HostFacts>) -> Self {
-        let network = Arc::new(Network { env: env.clone(), hosts: hosts.clone() });
-        Self(Arc::new(Shared { network, offline: false, trusting: OnceLock::new(), clients: Mutex::default() }))
+        Self::over(Network { env: env.clone(), hosts: hosts.clone() }, false)
     }
 
     /// One that refuses every request.
     pub fn offline() -> Self {
-        let network = Arc::new(Network { env: Env::default(), hosts: BTreeMap::new() });
-        Self(Arc::new(Shared { network, offline: true, trusting: OnceLock::new(), clients: Mutex::default() }))
+        Self::over(Network { env: Env::default(), hosts: BTreeMap::new() }, true)
+    }
+
+    fn over(network: Network, offline: bool) -> Self {
+        Self(Arc::new(Shared {
+            network: network.into(),
+            offline,
+            trusting: OnceLock::new(),
+            clients: Mutex::default(),
+        }))
     }
 
     /// A request to a service that the operator chose. It honours `connect-to`, `SSL_CERT_FILE` and `HTTPS_PROXY`,

@@ -26,7 +26,7 @@ impl Fault {
     /// `error`, judged by the status and the `retry-after` of the reply that it is about.
     pub fn of_reply(error: Error, status: StatusCode, headers: &HeaderMap) -> Self {
         let passing = matches!(status.as_u16(), 408 | 429 | 500 | 502..=504 | 520..=529);
-        Self { error, passing, wait: retry_after(headers, SystemTime::now()) }
+        Self { error, passing, wait: asked_wait(headers) }
     }
 }
 
@@ -89,6 +89,13 @@ pub async fn retry<T, F: Future<Output = Result<T, Fault>>>(
             events.emit(Event::Retry { service: service.to_owned(), reason, wait_ms: wait.as_millis() as u64 });
         });
     Ok(attempts.await?)
+}
+
+/// How long a reply asks its client to wait. Some model providers say it in milliseconds.
+pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
+    let millis = headers.get("retry-after-ms").and_then(|millis| millis.to_str().ok()?.trim().parse::<f64>().ok());
+    let exact = millis.and_then(|millis| Duration::try_from_secs_f64(millis / 1000.0).ok());
+    exact.or_else(|| retry_after(headers, SystemTime::now()))
 }
 
 fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {

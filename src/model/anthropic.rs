@@ -15,15 +15,26 @@ pub fn cache_mark() -> Value {
     json!({ "type": "ephemeral" })
 }
 
-pub fn opening(system: &str, tools: &[Tool]) -> String {
-    let spec =
-        |tool: &Tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema });
-    let tools = if tools.is_empty() {
-        String::new()
-    } else {
-        format!(r#""tools":{},"#, Value::from_iter(tools.iter().map(spec)))
-    };
-    format!(r#"{tools}"system":{},"messages":["#, json!([{ "type": "text", "text": system }]))
+pub fn tool(tool: &Tool) -> Value {
+    json!({ "name": tool.name, "description": tool.description, "input_schema": tool.input_schema })
+}
+
+pub fn opening(system: &str) -> String {
+    format!(r#""system":{},"messages":["#, json!([{ "type": "text", "text": system }]))
+}
+
+/// Adds what a `usage` says. The counts are running totals, and a later event may leave some out.
+pub fn count(tokens: &mut Tokens, usage: &Value) {
+    let Tokens { input, output, cache_read, cache_write } = tokens;
+    let counts = [
+        (input, "input_tokens"),
+        (output, "output_tokens"),
+        (cache_read, "cache_read_input_tokens"),
+        (cache_write, "cache_creation_input_tokens"),
+    ];
+    for (count, name) in counts {
+        *count = usage[name].as_u64().unwrap_or(0).max(*count);
+    }
 }
 
 /// One user message. `marked` asks for all up to its end to be cached.
@@ -75,17 +86,7 @@ impl Message {
             self.reason = reason.to_owned();
             self.explanation = text_of(&ending["stop_details"]["explanation"]).to_owned();
         }
-        let Tokens { input, output, cache_read, cache_write } = &mut self.tokens;
-        let counts = [
-            (input, "input_tokens"),
-            (output, "output_tokens"),
-            (cache_read, "cache_read_input_tokens"),
-            (cache_write, "cache_creation_input_tokens"),
-        ];
-        // The counts are running totals, and a later event may leave some out.
-        for (count, name) in counts {
-            *count = usage[name].as_u64().unwrap_or(0).max(*count);
-        }
+        count(&mut self.tokens, usage);
     }
 }
 
@@ -94,7 +95,7 @@ impl Block {
         match text_of(&delta["type"]) {
             "text_delta" => append(&mut self.fields["text"], &delta["text"]),
             "thinking_delta" => append(&mut self.fields["thinking"], &delta["thinking"]),
-            "signature_delta" => append(&mut self.fields["signature"], &delta["signature"]),
+            "signature_delta" => self.fields["signature"] = delta["signature"].clone(),
             "input_json_delta" => self.arguments.push_str(text_of(&delta["partial_json"])),
             "citations_delta" => match &mut self.fields["citations"] {
                 Value::Array(citations) => citations.push(delta["citation"].clone()),

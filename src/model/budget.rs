@@ -5,8 +5,26 @@ use crate::config::Limits;
 use crate::error::{Error, Result};
 use crate::event::Tokens;
 
+/// On the low side, so that estimates of tokens are on the high side.
+pub const BYTES_PER_TOKEN: usize = 3;
 /// A call that could not afford a reply of this many tokens is not worth its prompt.
 const SHORTEST_REPLY: u64 = 64;
+
+/// The tokens of a prompt that the provider has not counted yet.
+#[derive(Clone, Copy)]
+pub struct Prompt {
+    pub likely: u64,
+    /// However dense its new text is.
+    pub most: u64,
+}
+
+impl Prompt {
+    /// `counted` tokens, and `bytes` more of text. No token is shorter than a byte.
+    pub fn grown(counted: u64, bytes: usize) -> Self {
+        let plus = |tokens: usize| counted.saturating_add(tokens as u64);
+        Self { likely: plus(bytes / BYTES_PER_TOKEN), most: plus(bytes) }
+    }
+}
 
 pub struct Budget {
     limits: Limits,
@@ -50,7 +68,7 @@ impl Budget {
     }
 
     /// How many tokens of reply are left to buy after `prompt`, or why no call may start.
-    pub fn allowance(&self, prompt: Tokens) -> Result<u64> {
+    pub fn allowance(&self, prompt: Prompt) -> Result<u64> {
         let Limits { turns, usd, tokens, .. } = self.limits;
         let spent = |key: &str, message: String| {
             Error::failed(&format!("limit.{key}"), message).fix(format!("raise limits.{key} in skillgate.yml"))
@@ -63,17 +81,17 @@ impl Budget {
         }
         if let Some(tariff) = self.tariff {
             // A cache can be missed or lost at any call, so the prompt counts at its dearest.
-            let (all, none) = (prompt.total(), Tokens::default());
+            let (all, none) = (prompt.most, Tokens::default());
             let [uncached, written] = [Tokens { input: all, ..none }, Tokens { cache_write: all, ..none }];
             let left = usd - self.usd - tariff.usd(uncached).max(tariff.usd(written));
-            let per_token = tariff.usd(Tokens { output: 1, ..prompt }) - tariff.usd(prompt);
+            let per_token = tariff.usd(Tokens { output: 1, ..uncached }) - tariff.usd(uncached);
             let affordable = (left / per_token) as u64;
             return if affordable < SHORTEST_REPLY { Err(out_of_money()) } else { Ok(affordable) };
         }
         if self.usd + self.last_bill.unwrap_or(0.0) >= usd {
             return Err(out_of_money());
         }
-        match tokens.saturating_sub(self.unpriced_tokens).saturating_sub(prompt.total()) {
+        match tokens.saturating_sub(self.unpriced_tokens).saturating_sub(prompt.likely) {
             left if left >= SHORTEST_REPLY => Ok(left),
             _ => {
                 let used = self.unpriced_tokens;

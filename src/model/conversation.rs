@@ -2,14 +2,12 @@
 
 use serde_json::Value;
 
+use super::budget::Prompt;
 use super::reply::{Reply, Said};
 use super::{anthropic, openai};
 use crate::config::Api;
-use crate::event::Tokens;
 use crate::secret::Redacted;
 
-/// On the low side, so that estimates of tokens are on the high side.
-pub const BYTES_PER_TOKEN: usize = 3;
 const DROPPED: &str = "[skillgate dropped this result to fit the context window. \
     If you need it, read it again in smaller parts; do not repeat a call that changed something.]";
 
@@ -69,17 +67,28 @@ pub struct Conversation {
     /// The request from its tools and system text up to its first message.
     opening: String,
     entries: Vec<Entry>,
-    /// The size in bytes of the latest request, and the tokens that the provider counted in it.
-    measured: Option<(usize, Tokens)>,
+    measured: Measure,
+}
+
+/// The latest request that the provider has counted.
+#[derive(Clone, Copy, Default)]
+struct Measure {
+    entries: usize,
+    bytes: usize,
+    tokens: u64,
 }
 
 impl Conversation {
     pub(super) fn new(api: Api, system: &Redacted, tools: &[Tool]) -> Self {
-        let opening = match api {
-            Api::Anthropic => anthropic::opening(system, tools),
-            Api::OpenAi => openai::opening(system, tools),
+        let (spec, opening): (fn(&Tool) -> Value, _) = match api {
+            Api::Anthropic => (anthropic::tool, anthropic::opening(system)),
+            Api::OpenAi => (openai::tool, openai::opening(system)),
         };
-        Self { api, opening, entries: Vec::new(), measured: None }
+        let opening = match tools {
+            [] => opening,
+            _ => format!(r#""tools":{},{opening}"#, Value::from_iter(tools.iter().map(spec))),
+        };
+        Self { api, opening, entries: Vec::new(), measured: Measure::default() }
     }
 
     pub fn say(&mut self, text: Redacted) {
@@ -126,18 +135,23 @@ impl Conversation {
         self.opening.len() + self.entries.iter().map(|entry| entry.encoded().len()).sum::<usize>()
     }
 
-    pub(super) fn measure(&mut self, tokens: Tokens) {
-        self.measured = Some((self.size(), Tokens { output: 0, ..tokens }));
+    pub(super) fn measure(&mut self, tokens: u64) {
+        self.measured = Measure { entries: self.entries.len(), bytes: self.size(), tokens };
     }
 
     /// The next prompt's tokens: the provider's count for the last one, and a guess for what has changed since.
-    pub(super) fn estimate(&self) -> Tokens {
-        let (size, (bytes, last)) = (self.size(), self.measured.unwrap_or_default());
-        let input = match size.checked_sub(bytes) {
-            Some(new) => last.total().saturating_add((new / BYTES_PER_TOKEN) as u64),
-            None => (last.total() as f64 * size as f64 / bytes as f64) as u64,
+    pub(super) fn estimate(&self) -> Prompt {
+        let (size, Measure { entries, bytes, tokens }) = (self.size(), self.measured);
+        let likely = match size.checked_sub(bytes) {
+            Some(new) => Prompt::grown(tokens, new).likely,
+            None => (tokens as f64 * size as f64 / bytes as f64) as u64,
         };
-        Tokens { input, ..Tokens::default() }
+        // What was dropped may have held few tokens, so it does not lower the most.
+        let added = match entries {
+            0 => size,
+            _ => self.entries[entries..].iter().map(|entry| entry.encoded().len()).sum(),
+        };
+        Prompt { likely, ..Prompt::grown(tokens, added) }
     }
 
     /// Drops the oldest results until `share` of the size is left, and tells how many went. Each call keeps an answer.

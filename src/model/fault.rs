@@ -18,6 +18,7 @@ const OUT_OF_CREDIT: &[&str] = &[
     "usage_limit",
     "api usage limits",
     "key limit exceeded",
+    "budget limit exceeded",
 ];
 const TOO_LONG: &[&str] = &[
     "prompt is too long",
@@ -99,7 +100,7 @@ impl Fault {
     }
 
     /// How often a call that fails like this is tried again.
-    pub fn retries(&self) -> usize {
+    fn retries(&self) -> usize {
         match self.kind {
             Kind::Busy => MOST_RETRIES,
             Kind::Broken => 3,
@@ -159,6 +160,8 @@ fn classify(status: u16, body: &str) -> Kind {
     let body = body.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
     match status {
+        // OpenRouter holds credit back for the requests that are under way.
+        402 if says(&["in_flight_budget_exhausted", "openrouter_in_flight_budget"]) => Kind::Busy,
         402 => Kind::Quota,
         _ if says(OUT_OF_CREDIT) => Kind::Quota,
         // OpenRouter answers 403 to a prompt that its moderation flags.

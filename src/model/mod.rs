@@ -1,9 +1,11 @@
-//! Talks to a model, in Anthropic Messages or OpenAI Chat Completions. Every exchange passes through `Session::ask`.
+//! Talks to a model, in Anthropic Messages or OpenAI Chat Completions. Every turn passes through `Model::call`.
 
 mod anthropic;
 mod budget;
+mod call;
 mod conversation;
 mod fault;
+mod ollama;
 mod openai;
 mod price;
 mod provider;
@@ -60,6 +62,11 @@ impl Model {
 
     pub fn name_for(scope: &Scope, config: &Config) -> Result<ModelName> {
         scope.permit.model.clone().map_or_else(|| provider::default_model(scope, config), Ok)
+    }
+
+    /// As its provider knows it.
+    pub fn id(&self) -> &str {
+        &self.name.name
     }
 
     /// How many tokens its context window holds, where that is known.

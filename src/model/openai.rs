@@ -7,17 +7,29 @@ use super::fault::Fault;
 use super::reply::{self, Call, NOTHING_SAID, Reader, Reply, Said, Stop, Usage, append, text_of};
 use crate::event::Tokens;
 
-pub fn opening(system: &str, tools: &[Tool]) -> String {
-    let spec = |tool: &Tool| {
-        let function = json!({ "name": tool.name, "description": tool.description, "parameters": tool.input_schema });
-        json!({ "type": "function", "function": function })
-    };
-    let tools = if tools.is_empty() {
-        String::new()
-    } else {
-        format!(r#""tools":{},"#, Value::from_iter(tools.iter().map(spec)))
-    };
-    format!(r#"{tools}"messages":[{},"#, json!({ "role": "system", "content": system }))
+pub const TOKEN_NAMES: [&str; 2] = ["prompt_tokens", "completion_tokens"];
+
+pub fn tool(tool: &Tool) -> Value {
+    let function = json!({ "name": tool.name, "description": tool.description, "parameters": tool.input_schema });
+    json!({ "type": "function", "function": function })
+}
+
+pub fn opening(system: &str) -> String {
+    format!(r#""messages":[{},"#, json!({ "role": "system", "content": system }))
+}
+
+/// `names` are what the API calls the tokens of the prompt and of the reply.
+pub fn usage(usage: &Value, names: [&str; 2]) -> Usage {
+    let number = |value: &Value| value.as_u64().unwrap_or(0);
+    let ([prompt, reply], details) = (names.map(|name| number(&usage[name])), &usage[format!("{}_details", names[0])]);
+    let (cache_read, cache_write) = (number(&details["cached_tokens"]), number(&details["cache_write_tokens"]));
+    // Some servers count reasoning in the total alone.
+    let output = reply.max(number(&usage["total_tokens"]).saturating_sub(prompt));
+    let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
+    // With the user's own key at OpenRouter, `cost` is only OpenRouter's fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    let usd = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0)).filter(|usd| *usd >= 0.0);
+    Usage { tokens: Tokens { input, output, cache_read, cache_write }, usd }
 }
 
 /// A user message, or a tool message for each result.
@@ -42,6 +54,7 @@ pub struct Completion {
     calls: Vec<PartialCall>,
     reason: String,
     usage: Usage,
+    is_from_ollama: bool,
 }
 
 #[derive(Default)]
@@ -57,7 +70,10 @@ struct PartialCall {
 impl Completion {
     /// `part` is `delta` in a stream and `message` in a whole reply. The two have the same fields.
     fn take(&mut self, chunk: &Value, part: &str) -> Result<(), Fault> {
-        self.count(&chunk["usage"]);
+        if chunk["usage"][TOKEN_NAMES[0]].is_u64() {
+            self.usage = usage(&chunk["usage"], TOKEN_NAMES);
+        }
+        self.is_from_ollama |= chunk["system_fingerprint"] == super::ollama::FINGERPRINT;
         let choice = &chunk["choices"][0];
         Fault::check(chunk).and(Fault::check(choice))?;
         if let Some(reason) = choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
@@ -76,20 +92,6 @@ impl Completion {
             self.add_call(piece);
             reply::bound_calls(self.calls.len())
         })
-    }
-
-    fn count(&mut self, usage: &Value) {
-        let Some(prompt) = usage["prompt_tokens"].as_u64() else { return };
-        let number = |value: &Value| value.as_u64().unwrap_or(0);
-        let cache_read = number(&usage["prompt_tokens_details"]["cached_tokens"]);
-        let cache_write = number(&usage["prompt_tokens_details"]["cache_write_tokens"]);
-        // Some servers count reasoning in the total alone.
-        let output = number(&usage["completion_tokens"]).max(number(&usage["total_tokens"]).saturating_sub(prompt));
-        let input = prompt.saturating_sub(cache_read).saturating_sub(cache_write);
-        // With the user's own key at OpenRouter, `cost` is only OpenRouter's fee.
-        let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
-        let usd = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0)).filter(|usd| *usd >= 0.0);
-        self.usage = Usage { tokens: Tokens { input, output, cache_read, cache_write }, usd };
     }
 
     /// OpenRouter streams a block of reasoning in pieces, its signature last, and wants it back in one.
@@ -185,6 +187,10 @@ impl Reader for Completion {
 
     fn usage(&self) -> Usage {
         self.usage
+    }
+
+    fn is_from_ollama(&self) -> bool {
+        self.is_from_ollama
     }
 
     fn finish(&mut self) -> Result<Reply, Fault> {

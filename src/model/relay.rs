@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::conversation::BYTES_PER_TOKEN;
-use super::fault::{Fault, MOST_RETRIES};
+use super::budget::Prompt;
+use super::fault::Fault;
 use super::provider::{self, SUBSCRIPTION};
 use super::reply::{Reader, Reply, Usage, text_of};
 use super::{Model, anthropic, wire};
 use crate::config::{Api, Config};
 use crate::error::{Context, Error, Result};
-use crate::event::{Event, Tokens, Turn};
-use crate::http;
 use crate::scope::Scope;
 
 const PROVIDER: &str = "anthropic";
@@ -63,11 +62,6 @@ impl Model {
     pub fn is_by_subscription(&self) -> bool {
         self.provider.key.as_ref().is_some_and(|(variable, _)| variable == SUBSCRIPTION)
     }
-
-    /// As its provider knows it.
-    pub fn id(&self) -> &str {
-        &self.name.name
-    }
 }
 
 impl<'a> Relay<'a> {
@@ -77,67 +71,36 @@ impl<'a> Relay<'a> {
 
     /// Fails where the limits leave no room for another call.
     pub fn may_ask(&self) -> Result<()> {
-        self.model.budget().allowance(self.estimate(self.measured.0)).map(drop)
+        self.model.budget().allowance(Prompt::grown(self.measured.1, 0)).map(drop)
     }
 
     /// The reply is read to its end first, so its client meets no broken one and acts on none that is over a limit.
     pub async fn pass(&mut self, query: Option<&str>, headers: &HeaderMap, body: &[u8]) -> Result<Relayed> {
-        let (began, mut attempts) = (Instant::now(), 0);
-        let (events, provider) = (&self.scope.events, &self.model.provider.name);
-        let (relayed, tokens) = http::retry(events, provider, MOST_RETRIES, || {
-            attempts += 1;
-            self.attempt(query, headers, body, attempts)
-        })
-        .await?;
-        let tokens = match tokens.total() - tokens.output {
-            0 => Tokens {
-                output: (relayed.reply.said.message.len() / BYTES_PER_TOKEN) as u64,
-                ..self.estimate(body.len())
-            },
-            _ => tokens,
+        let (model, scope, began) = (self.model, self.scope, Instant::now());
+        // A shorter request has been compacted, so the last count says nothing of it.
+        let (known, counted) = Some(self.measured).filter(|(known, _)| *known <= body.len()).unwrap_or_default();
+        let prompt = Prompt::grown(counted, body.len() - known);
+        let request = || {
+            let allowance = model.budget().allowance(prompt)?;
+            Ok(self.request(query, headers)?.body(within(body, allowance)?))
         };
-        self.measured = (body.len(), tokens.total() - tokens.output);
-        let usd = self.model.budget().charge(tokens, None);
-        let (number, model) = (self.model.budget().count_turn(), self.model.name.to_string());
-        let (stop, millis) = (relayed.reply.reason.chars().take(64).collect(), began.elapsed().as_millis() as u64);
-        events.emit(Event::Turn(Turn { number, model, tokens, usd, stop, millis }));
-        Ok(relayed)
+        let (reply, transcript) = model.reply(scope, request, Box::<Transcript>::default).await?;
+        let usage = transcript.usage();
+        model.count_turn(scope, &reply, usage, prompt.likely, began);
+        self.measured = (body.len(), usage.prompt().unwrap_or(prompt.likely));
+        let body = scope.redactor.text(&transcript.body).to_string();
+        let content_type = if body.starts_with("event:") { "text/event-stream" } else { "application/json" };
+        Ok(Relayed { reply, content_type, body })
     }
 
-    /// The prompt of a request of `bytes`, by the provider's count of the latest one and the growth since.
-    fn estimate(&self, bytes: usize) -> Tokens {
-        let (known, cache_read) = Some(self.measured).filter(|(known, _)| *known <= bytes).unwrap_or_default();
-        Tokens { input: ((bytes - known) / BYTES_PER_TOKEN) as u64, cache_read, ..Tokens::default() }
-    }
-
-    async fn attempt(
-        &self,
-        query: Option<&str>,
-        headers: &HeaderMap,
-        body: &[u8],
-        number: usize,
-    ) -> Result<(Relayed, Tokens), http::Fault> {
-        let Self { model, scope, .. } = *self;
-        let allowance = model.budget().allowance(self.estimate(body.len()))?;
+    fn request(&self, query: Option<&str>, headers: &HeaderMap) -> Result<RequestBuilder> {
+        let provider = &self.model.provider;
         let is_passed = |name: &str| name != "accept-encoding" && PASSED_HEADERS.iter().any(|it| name.starts_with(it));
         let headers = headers.iter().filter(|(name, _)| is_passed(name.as_str()));
-        let mut url = model.provider.endpoint.clone();
-        url.set_query(query.filter(|query| *query == "beta=true").or(model.provider.endpoint.query()));
-        let request = wire::request_to(&scope.http, &model.provider, &url)?
-            .headers(headers.map(|(name, value)| (name.clone(), value.clone())).collect())
-            .body(within(body, allowance)?);
-        let mut tape = Tape { relay: self, message: Default::default(), body: String::new(), is_whole: false };
-        let judge = |fault: Fault| fault.judge(number, &model.provider, &scope.redactor);
-        let response = wire::send(request, model.provider.idle_timeout).await.map_err(judge)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let received = wire::receive(response, model.provider.idle_timeout, &mut tape).await;
-        let reply = received.and_then(|()| tape.finish()).map_err(|fault| {
-            let http::Fault { passing, error, .. } = judge(fault);
-            http::Fault { passing, ..http::Fault::of_reply(error, status, &headers) }
-        })?;
-        let body = scope.redactor.text(&tape.body).to_string();
-        let content_type = if body.starts_with("event:") { "text/event-stream" } else { "application/json" };
-        Ok((Relayed { reply, content_type, body }, tape.usage().tokens))
+        let mut url = provider.endpoint.clone();
+        url.set_query(query.filter(|query| *query == "beta=true").or(provider.endpoint.query()));
+        let request = wire::request(&self.scope.http, provider, Method::POST, &url)?;
+        Ok(request.headers(headers.map(|(name, value)| (name.clone(), value.clone())).collect()))
     }
 }
 
@@ -157,15 +120,14 @@ fn within(body: &[u8], allowance: u64) -> Result<Vec<u8>> {
     serde_json::to_vec(&fields).context(DOING)
 }
 
-/// Reads a reply and keeps it. If it breaks off, what it is known to have cost still counts.
-struct Tape<'a> {
-    relay: &'a Relay<'a>,
+/// Reads a reply, and keeps its text for the client.
+#[derive(Default)]
+struct Transcript {
     message: anthropic::Message,
     body: String,
-    is_whole: bool,
 }
 
-impl Reader for Tape<'_> {
+impl Reader for Transcript {
     fn event(&mut self, data: &str) -> Result<bool, Fault> {
         if let Ok(event) = serde_json::from_str::<Value>(data) {
             self.body.extend(["event: ", text_of(&event["type"]), "\ndata: ", &data.replace('\n', " "), "\n\n"]);
@@ -183,16 +145,6 @@ impl Reader for Tape<'_> {
     }
 
     fn finish(&mut self) -> Result<Reply, Fault> {
-        self.message.finish().inspect(|_| self.is_whole = true)
-    }
-}
-
-impl Drop for Tape<'_> {
-    fn drop(&mut self) {
-        let (Relay { model, scope, .. }, tokens) = (self.relay, self.usage().tokens);
-        if !self.is_whole && tokens.total() > 0 {
-            let usd = model.budget().charge(tokens, None);
-            scope.events.emit(Event::BrokenTurn { model: model.name.to_string(), tokens, usd });
-        }
+        self.message.finish()
     }
 }

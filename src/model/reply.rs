@@ -89,6 +89,13 @@ pub struct Usage {
     pub usd: Option<f64>,
 }
 
+impl Usage {
+    /// The prompt's tokens, if the provider has counted them.
+    pub fn prompt(self) -> Option<u64> {
+        Some(Tokens { output: 0, ..self.tokens }.total()).filter(|tokens| *tokens > 0)
+    }
+}
+
 /// Puts one reply together from what arrives.
 pub trait Reader: Send {
     /// Takes one event's data, and tells whether it was the last.
@@ -97,6 +104,9 @@ pub trait Reader: Send {
     fn whole(&mut self, body: &str) -> Result<(), Fault>;
     fn usage(&self) -> Usage;
     fn finish(&mut self) -> Result<Reply, Fault>;
+    fn is_from_ollama(&self) -> bool {
+        false
+    }
 }
 
 pub fn bound_calls(count: usize) -> Result<(), Fault> {

@@ -1,14 +1,16 @@
 //! One web search by the model's provider. It is a request apart from the conversation, which holds the query alone,
 //! so that what it finds can be screened before the run's model reads it.
 
+use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
-use super::fault::{Fault, MOST_RETRIES};
-use super::reply::{self, text_of};
-use super::{Model, wire};
+use super::budget::Prompt;
+use super::fault::Fault;
+use super::reply::{self, Usage, text_of};
+use super::{Model, anthropic, openai, wire};
 use crate::config::Api;
 use crate::error::{Error, Result};
-use crate::event::{Event, Tokens};
+use crate::event::Event;
 use crate::http;
 use crate::scope::Scope;
 
@@ -41,13 +43,6 @@ enum Dialect {
     Responses,
 }
 
-#[derive(Default)]
-struct Bill {
-    tokens: Tokens,
-    searches: u64,
-    usd: Option<f64>,
-}
-
 impl Model {
     pub async fn search(&self, scope: &Scope, query: &str) -> Result<Findings> {
         let provider = &self.provider;
@@ -56,29 +51,19 @@ impl Model {
             Api::OpenAi if provider.is("openrouter") => Dialect::OpenRouter,
             Api::OpenAi => Dialect::Responses,
         };
-        let allowance = self.budget().allowance(Tokens { input: EXPECTED_PROMPT, ..Tokens::default() })?;
+        let allowance = self.budget().allowance(Prompt::grown(EXPECTED_PROMPT, 0))?;
         let body = dialect.request(&self.name.name, &scope.redactor.text(query), allowance.min(LONGEST_REPLY));
         let mut url = provider.endpoint.clone();
         if matches!(dialect, Dialect::Responses) {
             url.set_path(&provider.endpoint.path().replace("/chat/completions", "/responses"));
         }
-        let mut attempts = 0;
-        let answer = http::retry(&scope.events, &provider.name, MOST_RETRIES, || {
-            attempts += 1;
-            let (number, request) = (attempts, wire::request_to(&scope.http, provider, &url));
-            let request = request.map(|request| request.body(body.to_string()));
-            async move {
-                let judge = |fault: Fault| fault.judge(number, provider, &scope.redactor);
-                let response = wire::send(request?, provider.idle_timeout).await.map_err(judge)?;
-                let status = response.status();
-                let text = String::from_utf8_lossy(&http::read(response, MAX_REPLY).await?).into_owned();
-                if !status.is_success() {
-                    return Err(judge(Fault::of_status(status.as_u16(), &text)));
-                }
-                reply::parse(&text).and_then(|answer| Fault::check(&answer).map(|()| answer)).map_err(judge)
-            }
-        });
-        let (findings, Bill { tokens, searches, usd }) = dialect.read(&answer.await?);
+        let request = || Ok(wire::request(&scope.http, provider, Method::POST, &url)?.body(body.to_string()));
+        let read = |response: Response| async {
+            let body = http::read(response, MAX_REPLY).await.map_err(Fault::of_network)?;
+            reply::parse(&String::from_utf8_lossy(&body)).and_then(|answer| Fault::check(&answer).map(|()| answer))
+        };
+        let answer = self.call(scope, request, read).await?;
+        let (findings, (Usage { tokens, usd }, searches)) = (dialect.findings(&answer), dialect.bill(&answer));
         let usd = self.budget().charge_search(tokens, usd, searches as f64 * USD_PER_SEARCH);
         scope.events.emit(Event::Search { model: self.name.to_string(), tokens, usd });
         // A model that did not search would pass its memory off as news.
@@ -114,23 +99,30 @@ impl Dialect {
         }
     }
 
-    fn read(self, answer: &Value) -> (Findings, Bill) {
-        let count = |path: &str| answer["usage"].pointer(path).and_then(Value::as_u64).unwrap_or(0);
-        let cached = |all: &str, cached: &str, output: &str| Tokens {
-            input: count(all).saturating_sub(count(cached)),
-            cache_read: count(cached),
-            output: count(output),
-            cache_write: 0,
-        };
-        let mut bill = Bill { searches: count("/server_tool_use/web_search_requests"), ..Bill::default() };
+    /// What it used, and how many searches it made.
+    fn bill(self, answer: &Value) -> (Usage, u64) {
+        let usage = &answer["usage"];
+        let searches = |field: &str| usage[field]["web_search_requests"].as_u64().unwrap_or(0);
+        match self {
+            Self::Messages => {
+                let mut used = Usage::default();
+                anthropic::count(&mut used.tokens, usage);
+                (used, searches("server_tool_use"))
+            }
+            Self::OpenRouter => {
+                let searches = searches("server_tool_use_details").max(searches("server_tool_use"));
+                (openai::usage(usage, openai::TOKEN_NAMES), searches)
+            }
+            Self::Responses => {
+                let calls = of_type(&answer["output"], "web_search_call").filter(|call| call["status"] != "failed");
+                (Usage { usd: None, ..openai::usage(usage, ["input_tokens", "output_tokens"]) }, calls.count() as u64)
+            }
+        }
+    }
+
+    fn findings(self, answer: &Value) -> Findings {
         let (summary, pages): (String, Vec<&Value>) = match self {
             Self::Messages => {
-                bill.tokens = Tokens {
-                    input: count("/input_tokens"),
-                    output: count("/output_tokens"),
-                    cache_read: count("/cache_read_input_tokens"),
-                    cache_write: count("/cache_creation_input_tokens"),
-                };
                 let results = of_type(&answer["content"], "web_search_tool_result");
                 (
                     of_type(&answer["content"], "text").map(|block| text_of(&block["text"])).collect(),
@@ -138,15 +130,11 @@ impl Dialect {
                 )
             }
             Self::OpenRouter => {
-                bill.tokens = cached("/prompt_tokens", "/prompt_tokens_details/cached_tokens", "/completion_tokens");
-                bill.usd = answer["usage"]["cost"].as_f64();
                 let message = &answer["choices"][0]["message"];
                 let cited = of_type(&message["annotations"], "url_citation").map(|note| &note["url_citation"]);
                 (text_of(&message["content"]).to_owned(), cited.collect())
             }
             Self::Responses => {
-                bill.tokens = cached("/input_tokens", "/input_tokens_details/cached_tokens", "/output_tokens");
-                bill.searches = of_type(&answer["output"], "web_search_call").count() as u64;
                 let parts =
                     || of_type(&answer["output"], "message").flat_map(|it| of_type(&it["content"], "output_text"));
                 (
@@ -155,7 +143,7 @@ impl Dialect {
                 )
             }
         };
-        (Findings { summary, pages: pages.into_iter().filter_map(Page::of).collect() }, bill)
+        Findings { summary, pages: pages.into_iter().filter_map(Page::of).collect() }
     }
 }
 

@@ -9,7 +9,7 @@ use super::provider::{Provider, SUBSCRIPTION};
 use super::reply::Reader;
 use crate::config::{Api, Duration};
 use crate::error::{Error, Result};
-use crate::http::{self, Http};
+use crate::http::{self, Http, sse};
 
 /// Over twice the longest reply that is asked for, with each token in an event of its own.
 const MAX_REPLY: usize = 32 << 20;
@@ -17,13 +17,9 @@ const MAX_ERROR: usize = 256 << 10;
 /// How long a finished stream is given to close, so that its connection can serve the next turn.
 const LINGER: std::time::Duration = std::time::Duration::from_millis(250);
 
-pub fn request(http: &Http, provider: &Provider) -> Result<RequestBuilder> {
-    request_to(http, provider, &provider.endpoint)
-}
-
 /// `url` is on the provider's own host.
-pub fn request_to(http: &Http, provider: &Provider, url: &url::Url) -> Result<RequestBuilder> {
-    let mut request = http.request(Method::POST, url)?.header(CONTENT_TYPE, "application/json");
+pub fn request(http: &Http, provider: &Provider, method: Method, url: &url::Url) -> Result<RequestBuilder> {
+    let mut request = http.request(method, url)?.header(CONTENT_TYPE, "application/json");
     if provider.api == Api::Anthropic {
         request = request.header("anthropic-version", anthropic::VERSION);
     }
@@ -44,15 +40,19 @@ pub async fn send(request: RequestBuilder, patience: Duration) -> Result<Respons
     within(patience, request.send()).await
 }
 
+/// What a reply with an error's status says. The status is enough where the body cannot be had.
+pub async fn refusal(response: Response, patience: Duration) -> Fault {
+    let status = response.status().as_u16();
+    let body = tokio::time::timeout(patience.0, http::read(response, MAX_ERROR)).await;
+    Fault::of_status(status, &String::from_utf8_lossy(&body.ok().and_then(Result::ok).unwrap_or_default()))
+}
+
 /// Feeds `reader` until the reply ends.
-pub async fn receive(mut response: Response, patience: Duration, reader: &mut dyn Reader) -> Result<(), Fault> {
-    let status = response.status();
-    if !status.is_success() {
-        // The status says enough where the body cannot be had.
-        let body = tokio::time::timeout(patience.0, http::read(response, MAX_ERROR)).await;
-        let body = body.ok().and_then(Result::ok).unwrap_or_default();
-        return Err(Fault::of_status(status.as_u16(), &String::from_utf8_lossy(&body)));
-    }
+pub async fn receive(
+    mut response: Response,
+    patience: Duration,
+    reader: &mut (impl Reader + ?Sized),
+) -> Result<(), Fault> {
     let mut body = Body::default();
     while let Some(chunk) = within(patience, response.chunk()).await? {
         if body.push(&chunk, reader)? {
@@ -75,15 +75,13 @@ async fn within<T>(patience: Duration, step: impl Future<Output = reqwest::Resul
 struct Body {
     received: usize,
     is_stream: Option<bool>,
-    /// The line under way, or all of a whole body.
-    held: Vec<u8>,
-    /// The data of the event under way.
-    data: String,
+    whole: Vec<u8>,
+    events: sse::Parser,
 }
 
 impl Body {
     /// Tells whether the last event has come.
-    fn push(&mut self, chunk: &[u8], reader: &mut dyn Reader) -> Result<bool, Fault> {
+    fn push(&mut self, chunk: &[u8], reader: &mut (impl Reader + ?Sized)) -> Result<bool, Fault> {
         self.received += chunk.len();
         if self.received > MAX_REPLY {
             return Err(Fault::rejected(format!("the reply has not ended after {} MiB", MAX_REPLY >> 20)));
@@ -92,11 +90,10 @@ impl Body {
         self.is_stream = self.is_stream.or_else(|| first().map(|first| !b"{[<".contains(first)));
         match self.is_stream {
             None => {}
-            Some(false) => self.held.extend_from_slice(chunk),
+            Some(false) => self.whole.extend_from_slice(chunk),
             Some(true) => {
-                for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-                    self.held.extend_from_slice(piece);
-                    if piece.ends_with(b"\n") && self.end_line(reader)? {
+                for event in self.events.push(chunk) {
+                    if feed(event, reader)? {
                         return Ok(true);
                     }
                 }
@@ -105,28 +102,19 @@ impl Body {
         Ok(false)
     }
 
-    fn end_line(&mut self, reader: &mut dyn Reader) -> Result<bool, Fault> {
-        let line = std::mem::take(&mut self.held);
-        let line = String::from_utf8_lossy(&line);
-        let line = line.trim_start_matches('\u{feff}').trim();
-        if let Some(data) = line.strip_prefix("data:") {
-            self.data.extend([data, "\n"]);
-        }
-        if !line.is_empty() {
-            return Ok(false);
-        }
-        match std::mem::take(&mut self.data).trim() {
-            "" => Ok(false),
-            data => reader.event(data),
-        }
-    }
-
-    fn finish(mut self, reader: &mut dyn Reader) -> Result<(), Fault> {
+    fn finish(mut self, reader: &mut (impl Reader + ?Sized)) -> Result<(), Fault> {
         if self.is_stream == Some(false) {
-            return reader.whole(String::from_utf8_lossy(&self.held).trim_start_matches('\u{feff}'));
+            return reader.whole(String::from_utf8_lossy(&self.whole).trim_start_matches('\u{feff}'));
         }
-        // The last event may lack its line break, and the blank line after that.
-        self.end_line(reader)?;
-        self.end_line(reader).map(drop)
+        self.events.finish().map_or(Ok(()), |event| feed(event, reader).map(drop))
+    }
+}
+
+/// Tells whether `event` was the last.
+fn feed(event: sse::Event, reader: &mut (impl Reader + ?Sized)) -> Result<bool, Fault> {
+    match event.error {
+        Some(error) => reader.event(&format!(r#"{{"error":{error}}}"#)),
+        None if event.data.is_empty() => Ok(false),
+        None => reader.event(event.data.trim_end()),
     }
 }

@@ -54,6 +54,7 @@ fn the_cli_completes_a_run_on_a_subscription_with_our_tools_prompt_and_record() 
     assert_eq!((first.header("authorization"), first.header("x-api-key")), (Some(&*format!("Bearer {TOKEN}")), None));
     assert!(first.header("anthropic-beta").unwrap().contains("oauth"));
     assert!(["Note tea.", "Be terse.", "You run one skill"].iter().all(|text| first.text().contains(text)));
+    assert!(first.text().contains("cache_control") && !first.text().contains("\"ttl\""));
     assert_eq!(project.audit("turn").len(), 2);
     assert_eq!(project.audit("tool_call")[0]["id"], "toolu_0_0");
     let record = project.record();

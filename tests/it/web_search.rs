@@ -135,3 +135,30 @@ fn a_grant_must_name_the_tool_and_its_services_key() {
         assert_eq!(server.received().len(), searches, "{flags:?}");
     }
 }
+
+#[test]
+fn a_providers_search_waits_as_it_is_asked_and_is_billed_in_full() {
+    let usage = json!({
+        "prompt_tokens": 900, "prompt_tokens_details": { "cached_tokens": 100, "cache_write_tokens": 300 },
+        "cost": 0.25, "is_byok": true, "cost_details": { "upstream_inference_cost": 0.5 },
+        "server_tool_use_details": { "web_search_requests": 1 },
+    });
+    let asked = AtomicUsize::new(0);
+    let server = Server::start(move |_| {
+        let function = json!({ "name": "WebSearch", "arguments": r#"{"query":"tea"}"# });
+        let (message, usage) = match asked.fetch_add(1, Ordering::SeqCst) {
+            0 => (json!({ "tool_calls": [{ "id": "1", "function": function }] }), &Value::Null),
+            1 => return Reply::new(429, "").header("retry-after", "0.125"),
+            2 => (json!({ "content": "Nothing is known." }), &usage),
+            _ => (json!({ "content": "done" }), &Value::Null),
+        };
+        Reply::json(200, &json!({ "choices": [{ "message": message }], "usage": usage }))
+    });
+    let mut project = project();
+    project.config(&format!("hosts:\n{}", server.hosts(&["openrouter.ai"])));
+    project.set("OPENROUTER_API_KEY", KEY).run("job").exits(0);
+    let search = &project.audit("search")[0];
+    assert_eq!((&search["usd"], &search["tokens"]["cache_write"]), (&json!(0.75), &json!(300)));
+    assert_eq!(project.audit("retry")[0]["wait_ms"], 125);
+    assert_eq!(project.audit("tool_result")[0]["ok"], true);
+}

@@ -25,6 +25,8 @@ const VARIABLES: &[(&str, &str)] = &[
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
     ("CLAUDE_CODE_MAX_RETRIES", "0"),
+    // On a subscription it would cache for an hour, which costs more than the price table says.
+    ("FORCE_PROMPT_CACHING_5M", "1"),
     ("ENABLE_TOOL_SEARCH", "false"),
     ("MCP_CONNECTION_NONBLOCKING", "false"),
     // Results are capped already.

@@ -141,9 +141,7 @@ impl Talk<'_> {
             self.message.clear();
         }
         self.message.push_str(&reply.text);
-        if !self.message.trim().is_empty() {
-            *output = format!("{}\n", self.message.trim_end()).into_bytes();
-        }
+        agent::keep(&self.message, output);
         if matches!(reply.stop, Stop::Refused | Stop::Unknown) {
             return Err(agent::stopped(reply.stop, &reply.reason));
         }

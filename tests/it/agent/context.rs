@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fake::{Api, BOTH, Fake, bash, delta, error, message, say, stream};
+use crate::support::{Project, Reply, Server};
 
 const BIG: &str = "seq 1000 2000";
 
@@ -96,4 +97,37 @@ fn claudes_thinking_goes_when_what_it_was_signed_over_changes() {
         let signatures = fake.requests().into_iter().map(|request| request.to_string().matches("SIGNED").count());
         assert_eq!(signatures.collect::<Vec<_>>(), [0, 1, 2, 0]);
     }
+}
+
+#[test]
+fn ollama_is_asked_for_its_window_and_never_left_to_cut_the_skill_off() {
+    let run = |window: u64, body: &str| {
+        let server = Server::start(move |request| {
+            if request.path() == "/api/ps" {
+                let other = json!({ "name": "other:latest", "context_length": 9 });
+                return Reply::json(
+                    200,
+                    &json!({ "models": [other, { "name": "m:latest", "context_length": window }] }),
+                );
+            }
+            let turn = if request.text().matches("tool_call_id").count() < 6 { bash(BIG) } else { say("done") };
+            let mut events = turn.tokens(tokens(&request.json()).min(window), 10).events(Api::OpenAi);
+            events[0]["system_fingerprint"] = "fp_ollama".into();
+            stream(&events)
+        });
+        let project = Project::new();
+        project.config(&format!(
+            "model: local/m\nproviders: {{ local: {{ api: openai, url: \"{}/v1\" }} }}",
+            server.url()
+        ));
+        let ended = project.skill("job", "", body).run("job");
+        let prompts = server.received().into_iter().filter(|request| request.method == "POST");
+        (ended, prompts.map(|request| tokens(&request.json())).max().unwrap())
+    };
+    for (window, longest) in [(4096, 0..4096), (32_768, 8000..32_768)] {
+        let (ended, prompt) = run(window, "Do the job.");
+        ended.exits(0).prints("done\n");
+        assert!(longest.contains(&prompt), "{prompt} in {window}");
+    }
+    run(4096, &"Do the job. ".repeat(2000)).0.exits(1).says("OLLAMA_CONTEXT_LENGTH");
 }

@@ -61,6 +61,7 @@ fn spent_credit_is_told_from_a_bad_login_and_neither_is_retried() {
         (400, json!({ "message": "You have reached your specified API usage limits" }), "model.quota"),
         (402, json!({ "code": 402, "message": "This needs more credits, or fewer max_tokens" }), "model.quota"),
         (403, json!({ "code": 403, "message": "Key limit exceeded" }), "model.quota"),
+        (403, json!({ "code": 403, "message": "Budget limit exceeded (monthly limit)" }), "model.quota"),
         (404, json!("model 'm' not found"), "model.rejected"),
     ];
     for api in BOTH {
@@ -175,4 +176,32 @@ fn a_redirect_is_not_followed_and_another_apis_reply_is_named() {
         assert!(elsewhere.received().is_empty());
         Fake::new(api, |_, _| Reply::json(200, &json!({ "hello": 1 }))).fails_by("model.rejected").says("`api`");
     }
+}
+
+#[test]
+fn the_providers_own_word_on_retrying_is_obeyed() {
+    let held = json!({ "code": 402, "message": "Wait", "metadata": { "limit_source": "openrouter_in_flight_budget" } });
+    let fake = Fake::new(Api::OpenAi, move |number, _| match number {
+        0 => error(402, held.clone()).header("retry-after", 100).header("retry-after-ms", 125),
+        _ => say("done").reply(Api::OpenAi),
+    });
+    fake.run().exits(0).prints("done\n");
+    assert_eq!(fake.project.audit("retry")[0]["wait_ms"], 125);
+
+    let fake = Fake::new(Api::Anthropic, |_, _| Reply::new(500, "No").header("x-should-retry", false));
+    fake.fails_by("model.unavailable");
+    assert_eq!(fake.requests().len(), 1);
+}
+
+#[test]
+fn a_fault_in_llama_cpps_error_field_is_not_taken_for_the_end_of_a_reply() {
+    let fake = Fake::new(Api::OpenAi, |number, _| {
+        let (start, fault) =
+            (sse(&say("lost").events(Api::OpenAi)[..1]), json!({ "code": 500, "message": "It broke" }));
+        match number {
+            0 => Reply::ok(format!("{start}error: {fault}\n\ndata: [DONE]\n\n")),
+            _ => say("done").reply(Api::OpenAi),
+        }
+    });
+    fake.run().exits(0).prints("done\n").says("It broke");
 }

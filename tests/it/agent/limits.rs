@@ -128,3 +128,27 @@ fn openrouters_bill_bounds_a_model_that_the_table_lacks() {
     fake.assert_cost(4.0);
     assert_eq!(fake.notices("model.price-unknown"), 0);
 }
+
+#[test]
+fn text_of_one_token_a_byte_cannot_take_a_run_past_the_dollar_limit() {
+    let run = |usd: f64| {
+        let fake = Fake::new(Api::Anthropic, |number, request| {
+            let turn = if number == 0 { bash("printf %29000s | tr ' ' x") } else { say("done") };
+            turn.tokens(request.to_string().len() as u64, 0).reply(Api::Anthropic)
+        });
+        fake.config(&priced(Api::Anthropic, &format!("{{ usd: {usd} }}")))
+    };
+    run(0.45).run().exits(0);
+    let short = run(0.25);
+    short.fails_by("limit.usd");
+    assert!(short.project.record()["cost_usd"].as_f64().unwrap() < 0.25);
+}
+
+#[test]
+fn the_latest_claude_models_have_a_price() {
+    for (model, usd) in [("opus-5-6", 0.0006), ("sonnet-5-6", 0.0003)] {
+        let fake = Fake::script(Api::Anthropic, [say("done")]).config(&format!("model: anthropic/claude-{model}"));
+        fake.run().exits(0);
+        fake.assert_cost(usd);
+    }
+}
