@@ -316,3 +316,79 @@ fn a_grant_must_name_the_server_its_secret_and_each_effect() {
     }
     assert_eq!(called(&server), ["get_price", "get_price", "buy"]);
 }
+
+/// It has one tool, `buy`, and leaves all but the handshake and the list to `other`.
+fn single(schema: Value, other: impl Fn(&Received) -> Reply + Send + Sync + 'static) -> Server {
+    Server::start(move |request| {
+        let message: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let answer = match message["method"].as_str() {
+            Some("initialize") => json!({ "protocolVersion": "2025-11-25" }),
+            Some("tools/list") => json!({ "tools": [{ "name": "buy", "inputSchema": schema }] }),
+            Some(method) if method.starts_with("notifications/") => return Reply::new(202, ""),
+            _ => return other(request),
+        };
+        Reply::json(200, &result(request, answer))
+    })
+}
+
+#[test]
+fn a_stream_that_its_server_closes_early_is_taken_up_again_and_the_call_is_not_repeated() {
+    for (can_resume, code) in [(true, 0), (false, 4)] {
+        let server = single(json!({}), move |request| {
+            let answer = json!({ "id": 3, "result": { "content": [{ "text": "bought" }] } });
+            let events = match request.header("last-event-id") {
+                None => "id: a\nretry: 1\ndata:\n\n".to_owned(),
+                Some(_) if !can_resume => return Reply::new(405, ""),
+                Some("a") => "id: b\ndata:\n\nid: c\ndata: {".to_owned(),
+                Some("b") => format!("id: c\ndata: {answer}\n\n"),
+                Some(_) => return Reply::new(400, ""),
+            };
+            Reply::ok(events).header("content-type", "text/event-stream")
+        });
+        let mut project = remote(&server, RULES);
+        let model = Model::script(&mut project, [ask("buy")]);
+        project.run("job").exits(code);
+        assert!(!can_resume || model.results()[0].contains("bought"), "{:?}", model.results());
+        assert_eq!(server.received().iter().filter(|request| request.text().contains("tools/call")).count(), 1);
+    }
+}
+
+#[test]
+fn a_call_that_times_out_is_cancelled() {
+    let server = single(json!({}), |_| Reply::Hang);
+    let mut project = remote(&server, "mcp:\n  shop: { reads: buy, timeout: 3s }\n");
+    let _model = Model::script(&mut project, [ask("buy")]);
+    project.run("job").exits(0);
+    let [.., call, notice] = &server.received()[..] else { panic!("{:?}", server.received()) };
+    assert_eq!(notice.json()["method"], "notifications/cancelled");
+    assert_eq!(notice.json()["params"]["requestId"], call.json()["id"]);
+}
+
+#[test]
+fn a_schema_that_providers_refuse_is_mended_and_the_server_gets_its_own_names() {
+    let properties = json!({ "ids[]": { "type": "array" }, "$top": {}, "_top": {}, "a.b": {} });
+    let server = single(json!({ "properties": properties, "required": ["ids[]"] }), |request| text(request, "done"));
+    let mut project = remote(&server, RULES);
+    let model = Model::script(&mut project, [call("mcp__shop__buy", json!({ "ids__": [1], "_top": 2 }))]);
+    project.run("job").exits(0);
+    let first = model.server.received()[0].json();
+    let schema = &first["tools"].as_array().unwrap().last().unwrap()["input_schema"];
+    let names: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+    assert!(names.len() == 4 && names.iter().all(|name| !name.contains(['[', '$'])), "{names:?}");
+    assert_eq!((&schema["required"], &schema["properties"]["ids__"]["items"]), (&json!(["ids__"]), &json!({})));
+    assert_eq!(server.received().last().unwrap().json()["params"]["arguments"], json!({ "ids[]": [1], "_top": 2 }));
+}
+
+#[test]
+fn structured_content_is_shown_once_whether_or_not_the_text_repeats_it() {
+    let server = shop(|request| {
+        let texts = request.json()["params"]["arguments"]["texts"].clone();
+        let content: Vec<_> = texts.as_array().unwrap().iter().map(|text| json!({ "text": text })).collect();
+        Reply::json(200, &result(request, json!({ "content": content, "structuredContent": { "result": ["jam", 2] } })))
+    });
+    let mut project = remote(&server, RULES);
+    let texts = [json!(["jam", "2"]), json!([r#"["jam", 2]"#]), json!(["Two were found."])];
+    let model = Model::script(&mut project, texts.map(|texts| call("mcp__shop__get_price", json!({ "texts": texts }))));
+    project.run("job").exits(0);
+    assert_eq!(Vec::from_iter(model.results().iter().map(|result| result.matches("jam").count())), [1, 1, 1]);
+}

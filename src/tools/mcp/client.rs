@@ -1,5 +1,7 @@
 //! JSON-RPC with one MCP server, over either transport.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::remote::Remote;
@@ -15,6 +17,7 @@ use crate::state::Fate;
 
 pub const VERSION: &str = "2025-11-25";
 pub const MAX_MESSAGE: usize = 8 << 20;
+const TIME_TO_CANCEL: Duration = Duration::from_secs(2);
 const MAX_PAGES: usize = 50;
 const MAX_TOOLS: usize = 2000;
 /// JSON-RPC's codes for a request that was not understood, and so not carried out.
@@ -165,11 +168,12 @@ impl<'a> Client<'a> {
                 (Transport::Remote(_), None) => Err(broken("was not prepared for").into()),
             }
         };
-        let late = |_| {
-            Error::failed("mcp.timeout", format!("did not answer within {timeout}"))
-                .fix(format!("if it needs longer, raise `mcp.{}.timeout` in skillgate.yml", self.name))
+        let Ok(answer) = tokio::time::timeout(timeout.0, exchange).await else {
+            let _ = tokio::time::timeout(TIME_TO_CANCEL, self.cancel(&message)).await;
+            let late = Error::failed("mcp.timeout", format!("did not answer within {timeout}"))
+                .fix(format!("if it needs longer, raise `mcp.{}.timeout` in skillgate.yml", self.name));
+            return Err(self.named(late).into());
         };
-        let answer = tokio::time::timeout(timeout.0, exchange).await.map_err(late).map_err(Failure::from).flatten();
         let result = answer.and_then(|mut answer| match answer.get("error").filter(|error| !error.is_null()) {
             Some(error) => {
                 let is_refusal = error["code"].as_i64().is_some_and(|code| NOT_CARRIED_OUT.contains(&code));
@@ -182,6 +186,19 @@ impl<'a> Client<'a> {
             None => Err(broken("answered with no result").into()),
         });
         result.map_err(|failure| Failure { error: self.named(failure.error), ..failure })
+    }
+
+    /// Tells the server that nobody waits for the answer. Otherwise it works on, and may act after the run has gone on.
+    async fn cancel(&mut self, request: &Value) -> Result<()> {
+        if request["id"].is_null() || request["method"] == "initialize" {
+            return Ok(());
+        }
+        let params = json!({ "requestId": request["id"], "reason": "timed out" });
+        let notice = json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+        match &mut self.transport {
+            Transport::Remote(remote) => remote.tell(&notice).await,
+            Transport::Stdio(stdio) => stdio.exchange(&notice).await.map(drop),
+        }
     }
 
     fn named(&self, error: Error) -> Error {

@@ -2,25 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::text::sha256;
+use super::fit::{self, Aliases};
 use crate::tools::{Spec, Toolbox};
 
-/// The least that providers take.
-pub const MAX_NAME: usize = 64;
 const MAX_DESCRIPTION: usize = 2000;
 const MAX_SCHEMA: usize = 16 << 10;
 
-/// `mcp__server__tool`, in the letters that providers take, and unlike any other tool's.
-pub fn name(server: &str, tool: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let name = format!("mcp__{server}__{tool}").replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    if name.len() <= MAX_NAME && !is_taken(&name) {
-        return name;
-    }
-    format!("{name:.55}_{:.8}", sha256(format!("{server}/{tool}")))
-}
-
 impl Toolbox<'_> {
-    pub(super) fn spec(&self, name: String, listed: &Value) -> Spec {
+    pub(super) fn spec(&self, name: String, listed: &Value) -> (Spec, Aliases) {
         let mut description =
             self.screened(&name, &self.cut(listed["description"].as_str().unwrap_or(""), MAX_DESCRIPTION));
         let mut schema = listed["inputSchema"].as_object().cloned().unwrap_or_default();
@@ -28,11 +17,10 @@ impl Toolbox<'_> {
             description.push_str("\n[Its schema is over 16 KiB, and is left out.]");
             schema.clear();
         }
-        // Providers take only a plain object at the top. The server still checks the rest.
-        schema.retain(|key, _| !["oneOf", "anyOf", "allOf", "not", "enum", "$schema"].contains(&key.as_str()));
-        schema.insert("type".to_owned(), "object".into());
-        schema.entry("properties").or_insert(Map::new().into());
-        Spec { input_schema: self.cleaned(&name, schema.into()), name, description }
+        // Cleaned first, since a name that the screen has changed must fit too.
+        let cleaned = self.cleaned(&name, schema.into());
+        let (input_schema, aliases) = fit::schema(cleaned.as_object().cloned().unwrap_or_default());
+        (Spec { input_schema, name, description }, aliases)
     }
 
     fn cleaned(&self, tool: &str, value: Value) -> Value {
@@ -62,14 +50,20 @@ pub fn text(result: &Value) -> String {
     let mut parts: Vec<_> = blocks.collect();
     // Most servers repeat it as text, and some give only a summary there.
     let structured = result.get("structuredContent").filter(|structured| !structured.is_null());
-    let is_repeated = |structured: &&Value| {
-        // The official SDKs wrap a plain value so.
-        let wrapped =
-            structured.get("result").filter(|_| structured.as_object().map(Map::len) == Some(1) && !parts.is_empty());
-        wrapped.is_some()
-            || parts.iter().any(|part| serde_json::from_str::<Value>(part).is_ok_and(|it| it == **structured))
-    };
-    let more = structured.filter(|structured| !is_repeated(structured)).map(Value::to_string);
+    let more = structured.filter(|structured| !repeats(&parts, structured)).map(Value::to_string);
     parts.extend(more);
     parts.join("\n")
+}
+
+fn repeats(parts: &[String], structured: &Value) -> bool {
+    let says = |part: &String, value: &Value| {
+        value == part || serde_json::from_str::<Value>(part).is_ok_and(|it| it == *value)
+    };
+    let is_text = |value: &Value| parts.iter().any(|part| says(part, value));
+    // The official SDKs wrap a plain value so, and give each item of a list a block of its own.
+    let wrapped = structured.get("result").filter(|_| structured.as_object().map(Map::len) == Some(1));
+    let items = wrapped.and_then(Value::as_array).filter(|items| !items.is_empty() && items.len() == parts.len());
+    is_text(structured)
+        || wrapped.is_some_and(is_text)
+        || items.is_some_and(|items| parts.iter().zip(items).all(|(part, item)| says(part, item)))
 }

@@ -1,6 +1,7 @@
 //! The tools of the permit's MCP servers. Each is a read or a listed effect, or it is not called.
 
 mod client;
+mod fit;
 mod listing;
 mod remote;
 mod stdio;
@@ -38,6 +39,7 @@ struct Tool {
     /// Absent where the operator has not listed it. Then the model is not told of it.
     rule: Option<ToolRule>,
     spec: Spec,
+    aliases: fit::Aliases,
 }
 
 pub struct Call {
@@ -53,12 +55,8 @@ impl Servers<'_> {
     /// Absent where no server has a tool of that name.
     pub fn read(&self, name: &str, input: &Value) -> Option<Result<Call>> {
         let tool = self.tools.iter().position(|tool| tool.spec.name == name)?;
-        Some(
-            input
-                .is_object()
-                .then(|| Call { tool, arguments: input.clone() })
-                .ok_or_else(|| bad_input("not an object")),
-        )
+        let arguments = input.as_object().map(|input| fit::arguments(input, &self.tools[tool].aliases));
+        Some(arguments.map(|arguments| Call { tool, arguments }).ok_or_else(|| bad_input("not an object")))
     }
 }
 
@@ -105,12 +103,12 @@ impl<'a> Toolbox<'a> {
             if known.iter().any(|tool| tool.client == index && tool.name == name) {
                 continue;
             }
-            let shown = listing::name(server, name, |shown| known.iter().any(|tool| tool.spec.name == shown));
+            let shown = fit::name(server, name, |shown| known.iter().any(|tool| tool.spec.name == shown));
             let rule = permit.mcp_rule(server, name);
-            withheld.extend(rule.is_none().then(|| self.cut(name, listing::MAX_NAME)));
+            withheld.extend(rule.is_none().then(|| self.cut(name, fit::MAX_NAME)));
             // What the model never reads cannot mislead it, so it is not screened.
-            let spec = self.spec(shown, if rule.is_some() { listed } else { &Value::Null });
-            self.servers.tools.push(Tool { client: index, name: name.to_owned(), rule, spec });
+            let (spec, aliases) = self.spec(shown, if rule.is_some() { listed } else { &Value::Null });
+            self.servers.tools.push(Tool { client: index, name: name.to_owned(), rule, spec, aliases });
         }
         let notice = |severity, rule, message, fix: String| {
             self.scope.events.emit(Event::Notice(Finding::new(severity, rule, message).fix(fix)));

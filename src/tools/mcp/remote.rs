@@ -1,21 +1,25 @@
 //! MCP's streamable HTTP, through the broker.
 
+use std::time::Duration;
+
 use futures_util::TryStreamExt;
 use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderValue};
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use serde_json::Value;
-use tokio_util::codec::{FramedRead, LinesCodec};
-use tokio_util::io::StreamReader;
 
 use super::client::{Failure, Heard, MAX_MESSAGE, broken, hear};
 use crate::broker::service::{self, NoReply, Ready};
 use crate::broker::{Body, Broker};
 use crate::error::{Error, Result};
+use crate::http::sse;
 use crate::permit::McpServer;
 use crate::state::Fate;
 
 const SESSION: &str = "mcp-session-id";
 const MAX_QUESTIONS: usize = 20;
+/// Before a stream is taken up again: where the server names no wait, and the least.
+const USUAL_WAIT: Duration = Duration::from_secs(1);
+const LEAST_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Remote<'a> {
     broker: &'a Broker,
@@ -37,9 +41,20 @@ impl<'a> Remote<'a> {
     }
 
     pub async fn prepare(&self, message: &Value) -> Result<Ready<'a>> {
+        self.request(Method::POST, None, message.to_string()).await
+    }
+
+    /// Sends a message that has no answer, beside the request under way.
+    pub async fn tell(&self, message: &Value) -> Result<()> {
+        self.prepare(message).await?.send().await.map(drop).map_err(|miss| miss.error)
+    }
+
+    async fn request(&self, method: Method, last_event: Option<&str>, body: String) -> Result<Ready<'a>> {
         let unfit = || Error::invalid("mcp.unusable", "has a URL or a header that HTTP does not allow");
         let url: url::Url = self.url.parse().map_err(|_| unfit())?;
-        let mut request = Request::post(url.as_str().replace('{', "%7B").replace('}', "%7D"))
+        let mut request = Request::builder()
+            .method(method)
+            .uri(url.as_str().replace('{', "%7B").replace('}', "%7D"))
             .header(CONTENT_TYPE, "application/json")
             .header(ACCEPT, "application/json, text/event-stream");
         let is_own = |name: &str| [CONTENT_TYPE, ACCEPT].iter().any(|own| name.eq_ignore_ascii_case(own.as_str()));
@@ -52,7 +67,10 @@ impl<'a> Remote<'a> {
         if let Some(version) = &self.version {
             request = request.header("mcp-protocol-version", version);
         }
-        let request = request.body(message.to_string().into()).map_err(|_| unfit())?;
+        if let Some(id) = last_event {
+            request = request.header("last-event-id", id);
+        }
+        let request = request.body(body.into()).map_err(|_| unfit())?;
         Ok(self.broker.for_service(request, &self.server.secrets).await?)
     }
 
@@ -84,27 +102,42 @@ impl<'a> Remote<'a> {
         }
     }
 
-    async fn listen(&self, body: Body, id: &Value) -> Result<Value> {
-        let mut lines = FramedRead::new(StreamReader::new(body), LinesCodec::new_with_max_length(MAX_MESSAGE));
-        let (mut data, mut questions) = (String::new(), 0);
+    /// A server that numbers its events may close the connection at any time, and expects to be asked for the rest.
+    async fn listen(&self, mut body: Body, id: &Value) -> Result<Value> {
+        let (mut parser, mut questions) = (sse::Parser::default(), 0);
+        let (mut last_event, mut wait) = (None, USUAL_WAIT);
         loop {
-            let line = lines.try_next().await.map_err(|error| broken(&format!("broke off its reply: {error}")))?;
-            if let Some(line) = line.as_ref().filter(|line| !line.is_empty()) {
-                data.extend(line.strip_prefix("data:").into_iter().flat_map(|piece| [piece, "\n"]));
-                if data.len() > MAX_MESSAGE {
-                    return Err(broken("sent a message of over 8 MiB"));
-                }
-                continue;
+            let piece = body.try_next().await;
+            let events = match &piece {
+                Ok(Some(bytes)) => parser.push(bytes),
+                // An event that lacks its end may be only a part, which must come again: its id does not count.
+                Ok(None) => Vec::from_iter(parser.finish().map(|event| sse::Event { id: None, ..event })),
+                Err(_) => Vec::new(),
+            };
+            if events.iter().map(|event| event.data.len()).chain([parser.held()]).any(|size| size > MAX_MESSAGE) {
+                return Err(broken("sent a message of over 8 MiB"));
             }
-            match hear(std::mem::take(&mut data).as_bytes(), id) {
-                Heard::Answer(answer) => return Ok(answer),
-                _ if line.is_none() => return Err(broken("ended its reply without the answer")),
-                Heard::Question(reply) if questions < MAX_QUESTIONS => {
-                    questions += 1;
-                    self.prepare(&reply).await?.send().await.map_err(|miss| miss.error)?;
+            for event in events {
+                (last_event, wait) = (event.id.or(last_event), event.retry.unwrap_or(wait));
+                match hear(event.data.as_bytes(), id) {
+                    Heard::Answer(answer) => return Ok(answer),
+                    Heard::Question(reply) if questions < MAX_QUESTIONS => {
+                        questions += 1;
+                        self.tell(&reply).await?;
+                    }
+                    _ => {}
                 }
-                _ => {}
             }
+            let ending = match piece {
+                Ok(Some(_)) => continue,
+                Ok(None) => broken("ended its reply without the answer"),
+                Err(error) => broken(&format!("broke off its reply: {error}")),
+            };
+            let Some(last_event) = last_event.as_deref().filter(|id| !id.is_empty()) else { return Err(ending) };
+            tokio::time::sleep(wait.max(LEAST_WAIT)).await;
+            let rest = self.request(Method::GET, Some(last_event), String::new()).await?.send().await;
+            body = rest.ok().filter(|rest| rest.status() == StatusCode::OK).ok_or(ending)?.into_body();
+            parser = sse::Parser::default();
         }
     }
 
