@@ -3,8 +3,9 @@
 //! Slack and Telegram take text and style apart, so there nothing is parsed as markup. Discord's is escaped.
 
 use serde_json::{Value, json};
+use url::Url;
 
-use super::spans::{Span, one_line};
+use super::spans::{Span, Style, one_line};
 use super::split::split;
 
 /// That of a block's text.
@@ -25,6 +26,14 @@ fn length(text: &str) -> usize {
 
 pub fn plain(spans: &[Span]) -> String {
     spans.iter().map(|span| span.text.as_str()).collect()
+}
+
+/// For where a link can only be text.
+fn with_address(Span { text, style }: &Span) -> String {
+    match &style.link {
+        Some(url) if url.trim_end_matches('/') != text.trim_end_matches('/') => format!("{text} ({url})"),
+        _ => text.clone(),
+    }
 }
 
 fn escape_html(text: &str) -> String {
@@ -70,6 +79,13 @@ pub fn slack(spans: &[Span]) -> Vec<Value> {
 }
 
 pub fn telegram(spans: &[Span], chat: &str) -> Vec<Value> {
+    // Telegram refuses a whole message over one link to a host with no dot, such as localhost.
+    let is_refused = |url: &str| Url::parse(url).is_ok_and(|url| url.domain().is_some_and(|host| !host.contains('.')));
+    let fit = |span: &Span| match span.style.link.as_deref().is_some_and(is_refused) {
+        true => Span { text: with_address(span), style: Style { link: None, ..span.style.clone() } },
+        false => span.clone(),
+    };
+    let spans: Vec<_> = spans.iter().map(fit).collect();
     // Telegram finds mentions in any text but code.
     let shown =
         |Span { text, style }: &Span| if style.code || style.block { text.clone() } else { without_mentions(text) };
@@ -93,7 +109,7 @@ pub fn telegram(spans: &[Span], chat: &str) -> Vec<Value> {
         }
         json!({ "chat_id": chat, "text": text, "entities": entities, "link_preview_options": { "is_disabled": true } })
     };
-    split(spans, TELEGRAM_LIMIT, |span| length(&shown(span))).into_iter().map(body).collect()
+    split(&spans, TELEGRAM_LIMIT, |span| length(&shown(span))).into_iter().map(body).collect()
 }
 
 pub fn discord(spans: &[Span]) -> Vec<Value> {
@@ -136,10 +152,6 @@ fn discord_markup(Span { text, style }: &Span) -> String {
 
 /// As text and as HTML. Neither has anything that a mail reader would fetch.
 pub fn email(spans: &[Span]) -> (String, String) {
-    let text = |Span { text, style }: &Span| match &style.link {
-        Some(url) if url != text => format!("{text} ({url})"),
-        _ => text.clone(),
-    };
     let html = |Span { text, style }: &Span| {
         let tags =
             [(style.code, "code"), (style.block, "pre"), (style.italic, "i"), (style.bold, "b"), (style.strike, "s")];
@@ -151,7 +163,7 @@ pub fn email(spans: &[Span]) -> (String, String) {
         }
     };
     let html: String = spans.iter().map(html).collect();
-    (spans.iter().map(text).collect(), format!("<div style=\"white-space:pre-wrap\">{html}</div>"))
+    (spans.iter().map(with_address).collect(), format!("<div style=\"white-space:pre-wrap\">{html}</div>"))
 }
 
 #[cfg(test)]

@@ -252,3 +252,16 @@ fn the_workflow_passes_a_channels_secrets_only_to_jobs_that_may_use_it() {
     assert_eq!(workflow.matches("secrets.TELEGRAM_CHAT_ID").count(), 1);
     assert!(workflow.contains("run-2") && !workflow.contains("SLACK"));
 }
+
+#[test]
+fn telegram_gets_an_address_that_it_would_refuse_as_text() {
+    let server = accepting();
+    let script = "notify 'http://localhost:3000 [wiki](https://wiki/a) [ok](https://example.com/)'";
+    project(&server, &[TELEGRAM], "", script).run("tell").exits(0);
+    let body = server.received()[0].json();
+    assert_eq!(body["text"], "http://localhost:3000 wiki (https://wiki/a) ok");
+    assert_eq!(
+        body["entities"],
+        json!([{ "type": "text_link", "offset": 44, "length": 2, "url": "https://example.com/" }])
+    );
+}
