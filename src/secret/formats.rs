@@ -17,6 +17,8 @@ pub struct Token {
 const FORMATS: &[(&str, &str, &str)] = &[
     ("GitHub token", "ghp_|gho_|ghu_|ghs_|ghr_", r"gh[pousr]_([A-Za-z0-9]{36,255})\b"),
     ("GitHub token", "github_pat_", r"github_pat_([A-Za-z0-9]{22}_[A-Za-z0-9]{59})\b"),
+    // An installation's, and so a workflow's: the app's id and a JWT.
+    ("GitHub token", "ghs_", r"ghs_\d{1,12}_eyJ[\w-]{10,}\.[\w-]{10,}\.([\w-]{40,})"),
     ("GitLab token", "glpat-", r"glpat-([\w-]{20,300})"),
     ("Anthropic key", "sk-ant-", r"sk-ant-[a-z]{3,5}\d\d-([\w-]{80,200})"),
     ("OpenAI key", "T3BlbkFJ", r"sk-([\w-]{20,200}T3BlbkFJ[\w-]{20,200})"),
@@ -41,7 +43,11 @@ const FORMATS: &[(&str, &str, &str)] = &[
         "hooks.slack.com/",
         r"(?:https://)?hooks\.slack\.com/(?:services|workflows|triggers)/(?:[A-Z0-9]{8,20}/){2,3}([A-Za-z0-9]{24,})",
     ),
-    ("Discord webhook", "/api/webhooks/", r"(?:https://)?discord(?:app)?\.com/api/webhooks/\d{17,20}/([\w-]{60,})"),
+    (
+        "Discord webhook",
+        "/webhooks/",
+        r"(?:https://)?discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d{17,20}/([\w-]{60,})",
+    ),
     ("age key", "AGE-SECRET-KEY-1", r"AGE-SECRET-KEY-1([A-Z0-9]{58})\b"),
     (
         "private key",
@@ -106,6 +112,7 @@ mod tests {
         vec![
             format!("ghp_{}", of(any, 36)),
             format!("github_pat_{}_{}", of(any, 22), of(any, 59)),
+            format!("ghs_15368_eyJ{}.{}.{}-_{}", of(any, 33), of(any, 380), of(any, 40), of(any, 44)),
             format!("glpat-{}", of(any, 20)),
             format!("sk-ant-api03-{}AA", of(any, 93)),
             format!("sk-proj-{}T3BlbkFJ{}", of(any, 74), of(any, 74)),
@@ -142,6 +149,12 @@ mod tests {
     }
 
     #[test]
+    fn a_discord_webhook_may_name_the_apis_version() {
+        let versioned = samples()[22].replace("/api/", "/api/v10/");
+        assert_eq!(find(versioned.as_bytes()), [Token { kind: "Discord webhook", range: 0..versioned.len() }]);
+    }
+
+    #[test]
     fn what_documentation_makes_up_stays_quiet() {
         for text in [
             format!("ghp_{}", "x".repeat(36)),
@@ -149,7 +162,7 @@ mod tests {
             format!("AKIA{}", "IOSFODNN7EXAMPLE"),
             format!("https://hooks.slack.com/services/T00000000/B00000000/{}", "X".repeat(24)),
             format!("-----BEGIN {0}-----\n...\n-----END {0}-----", "PRIVATE KEY"),
-            format!("c29tZSBpbWFnZQ{}", samples()[11]),
+            format!("c29tZSBpbWFnZQ{}", samples()[12]),
             "sk-ant-api03-... and npm_config_registry".to_owned(),
         ] {
             assert_eq!(find(text.as_bytes()), [], "{text}");
