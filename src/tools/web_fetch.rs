@@ -28,7 +28,8 @@ pub async fn fetch(broker: &Broker, url: &str) -> Result<String> {
 }
 
 async fn page(broker: &Broker, url: &str) -> Result<String> {
-    let asked = if url.contains("://") { Url::parse(url) } else { Url::parse(&format!("https://{url}")) };
+    let has_scheme = url.split_once("://").is_some_and(|(start, _)| !start.contains(['/', '?', '#']));
+    let asked = if has_scheme { Url::parse(url) } else { Url::parse(&format!("https://{url}")) };
     let asked = asked.map_err(bad_url)?;
     let (url, reply) = follow(broker, asked.clone()).await?;
     let (parts, mut body) = reply.into_parts();
