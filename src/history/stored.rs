@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{Entry, Origin};
 use crate::config::Config;
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::finding::{Finding, Severity};
 use crate::git::has_rule;
 use crate::state::{Fate, Intents, Place, Standing, Store, View};
@@ -50,7 +50,9 @@ impl Stored {
             stored.health = Health::of(view);
             Ok(())
         });
-        stored.problems.extend(read.err().filter(|error| !has_rule(error, "git.no-origin")).map_or(Vec::new(), all));
+        stored.problems.extend(
+            read.err().filter(|error| !has_rule(error, "git.no-origin")).into_iter().flat_map(|error| error.findings),
+        );
         let count = stored.problems.len();
         if count > MAX_PROBLEMS {
             stored.problems.truncate(MAX_PROBLEMS);
@@ -95,8 +97,4 @@ fn look<T>(place: Place, env: &Env, repository: &Path, at: impl FnOnce(&View<'_>
     // The config says how hosts are reached. The folder needs none, and is read even if the config is broken.
     let hosts = if place == Place::Branch { Config::load(repository)?.hosts } else { BTreeMap::new() };
     at(&Store::open(place, env, repository, &hosts)?.look()?)
-}
-
-fn all(error: Error) -> Vec<Finding> {
-    error.findings
 }
