@@ -43,6 +43,9 @@ outputs:
   run-dir:
     description: The folder with the run's record, output and audit log.
     value: ${{ steps.skillgate.outputs.run-dir }}
+  shown-dir:
+    description: The same folder, unless the run's data is withheld from the log. Upload this one as an artifact.
+    value: ${{ steps.skillgate.outputs.shown-dir }}
   bundle:
     description: The path of the Sigstore bundle, where the run was attested.
     value: ${{ steps.skillgate.outputs.bundle }}

@@ -1,4 +1,4 @@
-# Written by `skillgate init` (format 1), which will not replace your edits. sha256:a6fccf3eaf7d829ee5fb0abde3b37dc498064aa0ce18e0ee5bf21b7c47b8dde0
+# Written by `skillgate init` (format 1), which will not replace your edits. sha256:bd8ff34c2c208745d9ae58b7c5cf67b7851b4be2d40864e2153480439e4f83d1
 name: skillgate
 
 on:
@@ -91,11 +91,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-2:
@@ -145,11 +145,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-3:
@@ -198,11 +198,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-4:
@@ -251,11 +251,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-5:
@@ -304,11 +304,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-6:
@@ -352,11 +352,11 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true
 
   run-7:
@@ -400,9 +400,9 @@ jobs:
           NOTIFY_EMAIL_FROM: ${{ vars.NOTIFY_EMAIL_FROM }}
           NOTIFY_EMAIL_SUBJECT_PREFIX: ${{ vars.NOTIFY_EMAIL_SUBJECT_PREFIX }}
           NOTIFY_MIN_SEVERITY: ${{ vars.NOTIFY_MIN_SEVERITY }}
-      - if: always() && steps.skillgate.outputs.run-dir
+      - if: always() && steps.skillgate.outputs.shown-dir
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.skill }}-${{ github.run_attempt }}
-          path: ${{ steps.skillgate.outputs.run-dir }}
+          path: ${{ steps.skillgate.outputs.shown-dir }}
           include-hidden-files: true

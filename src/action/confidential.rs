@@ -1,27 +1,51 @@
-//! A job's log, summary and annotations are as public as the repository, so a confidential run puts no text there.
+//! A job's log, summary and annotations are as public as the repository, so a run whose data is not
+//! fit for those readers puts no text there.
+
+use std::path::PathBuf;
 
 use crate::config::{Chain, Config, DataClass};
 use crate::env::Env;
 use crate::error::Result;
 use crate::finding::{Finding, Severity};
-use crate::github::fork::Base;
+use crate::github::fork::{self, Base};
 use crate::record::{Record, Tally};
 use crate::run::{ChainOutcome, Outcome, Request};
-use crate::skill::find;
+use crate::skill::{Keys, Skill, find};
 
-const WITHHELD: &str = "withheld, since the run's data is confidential";
+const WITHHELD: &str = "withheld, since the run's data is not for all who can read this";
 
 /// Whether the skill is, or any skill of the chain. It is asked before the run, whose progress would be in the log.
 pub fn applies(request: &Request, env: &Env) -> Result<bool> {
     let base = Base::of(env, &request.repository)?;
     let policy = base.as_ref().map_or(&request.repository, |base| &base.folder);
     let config = Config::load(policy)?;
-    let is_confidential = |skill: &str| config.class_of(skill) == DataClass::Confidential;
+    let is_public = fork::event(env).is_ok_and(|event| event["repository"]["private"] == false);
+    let is_withheld = |file: PathBuf| match config.class_of(&find::folder_name(&file)) {
+        DataClass::Confidential => true,
+        DataClass::Private if is_public => {
+            Skill::load(policy, &file).ok().is_none_or(|skill| can_sign_in(config.keys_for(&skill), env))
+        }
+        _ => false,
+    };
+    let step_is_withheld = |skill: &str| find::one(policy, skill).ok().is_none_or(is_withheld);
     match (find::one(policy, &request.skill), config.chains.get(Chain::name_in(&request.skill))) {
-        (Ok(file), _) => Ok(is_confidential(&find::folder_name(&file))),
-        (Err(_), Some(chain)) => Ok(chain.steps.iter().flat_map(|step| step.skills()).any(is_confidential)),
+        (Ok(file), _) => Ok(is_withheld(file)),
+        (Err(_), Some(chain)) => Ok(chain.steps.iter().flat_map(|step| step.skills()).any(step_is_withheld)),
         (Err(error), None) => Err(error),
     }
+}
+
+/// Without that, a run in a public repository sees only what anyone can.
+fn can_sign_in(keys: Keys, env: &Env) -> bool {
+    keys.requires.unwrap_or_default().0.iter().any(|secret| env.get(&secret.name).is_some())
+        || !keys.mcp.unwrap_or_default().0.is_empty()
+}
+
+/// Adds `shown-dir`, which a workflow may upload for all who can read the log.
+pub fn with_shown_dir(mut outputs: Vec<(&'static str, String)>, is_withheld: bool) -> Vec<(&'static str, String)> {
+    let folder = outputs.iter().find(|(name, _)| *name == "run-dir" && !is_withheld);
+    outputs.extend(folder.map(|(_, folder)| ("shown-dir", folder.clone())));
+    outputs
 }
 
 /// Leaves the status, the cost and the rules' ids. The files in the run's folder stay whole.
@@ -49,7 +73,10 @@ fn of_record(record: &mut Record) {
     }
     let Tally { model, turns, tokens, cost_usd, refusal_count, refusals, notices, .. } = record.tally.clone();
     let notice = Finding::new(Severity::Info, "action.withheld", format!("the output and the details are {WITHHELD}"));
-    let notice = notice.fix("read them in a later step, from the outputs `output-file` and `run-dir`");
+    let notice = notice.fix(
+        "read them in a later step, from the outputs `output-file` and `run-dir`; \
+         or, if anyone may see them, set `data-class: public` in skillgate.yml",
+    );
     let (refusals, notices) = (rules_of(&refusals), [vec![notice], rules_of(&notices)].concat());
     record.tally = Tally { model, turns, tokens, cost_usd, refusal_count, refusals, notices, ..Tally::default() };
     record.findings = rules_of(&record.findings);

@@ -38,7 +38,7 @@ fn run(invocation: &Invocation) -> Result<u8> {
         let others: Vec<_> = record.tally.refusals.iter().chain(&record.tally.notices).collect();
         annotate(&record.findings, &others, invocation);
     }
-    action::set_outputs(env, &action::outputs(&outcome, repository))?;
+    action::set_outputs(env, &confidential::with_shown_dir(action::outputs(&outcome, repository), is_confidential))?;
     action::add_summary(env, &action::of_run(&outcome))?;
     Ok(if skipped { 0 } else { record.status.exit_code() })
 }
@@ -62,7 +62,10 @@ fn run_chain(chain: &Chain<'_>, is_confidential: bool, invocation: &Invocation) 
         annotate(&record.findings, &others.chain(&record.notices).collect::<Vec<_>>(), invocation);
     }
     record.gather(repository)?;
-    action::set_outputs(env, &action::chain::outputs(&outcome, repository))?;
+    action::set_outputs(
+        env,
+        &confidential::with_shown_dir(action::chain::outputs(&outcome, repository), is_confidential),
+    )?;
     action::add_summary(env, &action::chain::summary(&outcome))?;
     Ok(if skipped { 0 } else { record.status.exit_code() })
 }

@@ -147,11 +147,11 @@ fn run_job(action: &Pin, id: &str, group: &[&Needs]) -> String {
             false => "${{ matrix.skill }}".to_owned(),
         };
         text += &format!(
-            "      - if: always() && steps.skillgate.outputs.run-dir
+            "      - if: always() && steps.skillgate.outputs.shown-dir
         uses: {UPLOAD}
         with:
           name: {name}-${{{{ github.run_attempt }}}}
-          path: ${{{{ steps.skillgate.outputs.run-dir }}}}
+          path: ${{{{ steps.skillgate.outputs.shown-dir }}}}
           include-hidden-files: true
 "
         );

@@ -71,7 +71,7 @@ fn a_step_gives_outputs_and_a_summary() {
     project.script("note", "mode: write", "echo \"got $var\"; echo text > note.md").commit();
     step(&project, &[("SKILL", "note"), ("VAR", "$(touch pwned); `id`"), ("DRY_RUN", "true")]).exits(0);
     let outputs = outputs(&project);
-    assert_eq!(outputs.keys().collect::<Vec<_>>(), ["output-file", "run-dir", "status"]);
+    assert_eq!(outputs.keys().collect::<Vec<_>>(), ["output-file", "run-dir", "shown-dir", "status"]);
     assert_eq!((&*outputs["status"], Path::new(&outputs["run-dir"])), ("ok", &*project.run_dirs()[0]));
     assert_eq!(project.read(&outputs["output-file"]), "got $(touch pwned); `id`\n");
     assert_eq!(project.record()["interface"], "action");
@@ -138,6 +138,30 @@ fn a_confidential_run_shows_nothing_of_its_data_in_the_log_or_the_summary() {
         step(&project, &[("SKILL", "keyless")]).exits(3).says("EXA_API_KEY is required");
     }
     assert!(!crate::schedule::on_origin(&project, &["log", "-p", "skillgate-state"]).contains("payee4711"));
+}
+
+#[test]
+fn a_public_log_shows_what_a_secret_could_fetch_only_if_its_class_is_public() {
+    for (is_private, config, keys, is_shown) in [
+        (false, "", "requires: EXA_API_KEY", false),
+        (false, "data-class: public\n", "requires: EXA_API_KEY", true),
+        (false, "", "requires: XAI_API_KEY?", true),
+        (true, "", "requires: EXA_API_KEY", true),
+    ] {
+        let mut project = job("push", &json!({ "repository": { "private": is_private } }));
+        project.set("EXA_API_KEY", "made-up-key-5c1e7a90").script("mail", keys, "echo letter$((4700 + 11))");
+        project.config(&format!("{config}chains: {{ all: {{ steps: [{{ skill: mail }}] }} }}")).commit();
+        for skill in ["mail", "all"] {
+            let ended = step(&project, &[("SKILL", skill)]).exits(0);
+            for shown in [ended.stdout + &ended.stderr, project.read(project.beside("summary"))] {
+                assert_eq!(shown.contains("letter4711"), is_shown, "{config}{keys}: {shown}");
+                assert_eq!(shown.contains("action.withheld"), !is_shown, "{config}{keys}: {shown}");
+            }
+            let outputs = outputs(&project);
+            assert_eq!(outputs.get("shown-dir"), is_shown.then(|| &outputs["run-dir"]));
+            assert_eq!(project.read(&outputs["output-file"]), "letter4711\n");
+        }
+    }
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn the_action_runs_a_chain_and_its_re_run_pays_nothing_again() {
         project.write("ready", "").command(&["action"]).env("GITHUB_RUN_ATTEMPT", "2").finish().exits(0);
         assert_eq!(server.received().len(), 1);
         let outputs = project.read(outputs);
-        let run_dir = outputs.rsplit_once("run-dir=").unwrap().1.trim();
+        let run_dir = outputs.rsplit_once("shown-dir=").unwrap().1.trim();
         assert_eq!(project.read(format!("{run_dir}/steps/b/output.md")), "B\n");
         assert!(outputs.contains("status=ok") && project.read(summary).contains("sum: ok"));
     }
