@@ -31,6 +31,7 @@ mod inventory;
 mod langfuse;
 mod layers;
 mod lock;
+mod manual;
 mod mcp_client;
 mod memory;
 mod notify;
