@@ -13,12 +13,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::history::{Entry, History, Stored};
+use crate::run::Signals;
 use crate::scan;
 use crate::secret::Redactor;
 use crate::state::Place;
@@ -68,7 +68,7 @@ pub struct Server {
     pub warnings: Vec<Finding>,
     app: Arc<App>,
     listener: TcpListener,
-    signals: [Signal; 3],
+    signals: Signals,
 }
 
 impl Server {
@@ -114,21 +114,16 @@ impl Server {
         });
         app.past();
         app.folder.latest(STORE_KEPT_FOR, STORE_KEPT_FOR);
-        let listen = |kind| signal(kind).context("cannot listen for signals");
-        let signals =
-            [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
-        Ok(Self { url: format!("http://{address}"), warnings, app, listener, signals })
+        Ok(Self { url: format!("http://{address}"), warnings, app, listener, signals: Signals::listen()? })
     }
 
     /// Until a signal comes. The dry runs hear the same signal, and get a moment to close their records.
     pub async fn serve(self) -> Result<()> {
-        let Self { app, listener, signals: [mut interrupt, mut terminate, mut hangup], .. } = self;
+        let Self { app, listener, mut signals, .. } = self;
         let routes = pages::routes().layer(axum::middleware::from_fn_with_state(app.clone(), guard::guard));
         let ended = tokio::select! {
             ended = axum::serve(listener, routes.with_state(app.clone())) => ended.context("the server stopped"),
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
-            _ = hangup.recv() => Ok(()),
+            _ = signals.next() => Ok(()),
         };
         app.dry_runs.close().await;
         ended

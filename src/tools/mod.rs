@@ -27,7 +27,7 @@ use crate::sandbox::Sandbox;
 use crate::scope::Scope;
 use crate::secret::Redacted;
 use crate::skill::Skill;
-use crate::text::commas;
+use crate::text::{commas, shortened};
 use capture::Capture;
 use screen::{Frame, screen};
 
@@ -199,8 +199,7 @@ impl<'a> Toolbox<'a> {
 
     /// Redacts first, so that the cut cannot leave part of a secret.
     fn cut(&self, text: &str, bytes: usize) -> String {
-        let text = self.scope.redactor.text(text);
-        if text.len() <= bytes { text.to_string() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+        shortened(&self.scope.redactor.text(text), bytes)
     }
 }
 
