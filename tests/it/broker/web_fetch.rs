@@ -87,6 +87,12 @@ fn a_page_is_bounded_in_size_nesting_and_redirects() {
 }
 
 #[test]
+fn an_address_with_no_scheme_may_hold_a_url_in_its_query() {
+    let mut world = World::new(|request| Reply::ok(&request.target));
+    assert_each_holds(&fetch(&mut world, &["api.test/x?of=https://b.test/"]), &["/x?of=https"]);
+}
+
+#[test]
 fn an_error_that_quotes_a_server_is_framed_as_data() {
     let mut world = World::new(|request| match request.path() {
         "/moved" => redirect("https://words-of-the-server.test/"),
