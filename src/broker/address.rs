@@ -57,7 +57,7 @@ impl Lookups {
         if let Some((_, addresses)) = recent().get(host) {
             return Ok(addresses.clone());
         }
-        let addresses: Vec<_> = tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect();
+        let addresses: Vec<_> = crate::http::look_up(host).await?.iter().map(|address| address.ip()).collect();
         if addresses.is_empty() {
             return Err(std::io::ErrorKind::NotFound.into());
         }

@@ -182,17 +182,18 @@ impl Resolve for Network {
         Box::pin(async move {
             let addresses = match fixed {
                 Some(address) => vec![address],
-                None => {
-                    // Not on the runtime's pool, where a lookup that hangs would hold up the exit.
-                    let (found, answer) = tokio::sync::oneshot::channel();
-                    let look_up = move || found.send((name.as_str(), 0).to_socket_addrs()).is_ok();
-                    std::thread::Builder::new().spawn(look_up)?;
-                    answer.await??.collect()
-                }
+                None => look_up(name.as_str()).await?,
             };
             Ok(Box::new(addresses.into_iter()) as Addrs)
         })
     }
+}
+
+/// Not on the runtime's pool, where a lookup that hangs would hold up the exit.
+pub async fn look_up(host: &str) -> std::io::Result<Vec<SocketAddr>> {
+    let (host, (found, answer)) = (host.to_owned(), tokio::sync::oneshot::channel());
+    std::thread::Builder::new().spawn(move || found.send((host, 0).to_socket_addrs()).is_ok())?;
+    Ok(answer.await.map_err(std::io::Error::other)??.collect())
 }
 
 /// The host, and the port unless it is the scheme's own.
