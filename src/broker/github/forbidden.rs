@@ -58,7 +58,10 @@ fn mints(request: &Outgoing<'_>, place: &Place, path: &[&str]) -> bool {
             Service::Rest,
             [.., "runners", "registration-token" | "remove-token" | "generate-jitconfig" | "downloads"],
         ) => true,
-        (Service::Rest, [.., "secret-scanning", "alerts"] | [.., "secret-scanning", "alerts", _]) => shows_alerts(),
+        // An update answers with the alert, and has no `hide_secret`.
+        (Service::Rest, [.., "secret-scanning", "alerts"] | [.., "secret-scanning", "alerts", _]) => {
+            !reads || shows_alerts()
+        }
         (Service::Rest, [.., "access_tokens" | "authorizations" | "keys" | "gpg_keys" | "ssh_signing_keys"]) => !reads,
         (Service::Rest, ["orgs", _, "personal-access-token-requests", ..]) => !reads,
         _ => false,

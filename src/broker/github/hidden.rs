@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use hyper::header::ACCEPT;
 
 use super::graphql::Document;
+use super::hiding::Hiding;
 use super::place::{Place, Service};
 use crate::broker::classify::Outgoing;
 use crate::finding::Finding;
@@ -35,14 +36,6 @@ pub enum Exposure {
     /// If the place's repository is this one, or shares its objects as a fork does.
     IfHere,
     Anywhere,
-}
-
-/// Why a read must be one that shows no file.
-pub enum Hiding {
-    /// `paths` above the run's data class.
-    Class,
-    /// The first committed file that is hidden for another reason: a `.env` file, or one outside a grant's range.
-    File(PathBuf),
 }
 
 pub fn exposure(
@@ -129,8 +122,8 @@ fn for_file(file: &Path, rules: &PathRules) -> Finding {
     let (message, remedy) = match rules.range.as_ref().is_some_and(|range| !range.read.covers(file)) {
         true => ("files outside the grant's range".to_owned(), "grants all files"),
         false => (
-            format!("{}, which is committed and may hold secrets", file.display()),
-            "stops tracking that file or, if it holds no secret, lists its path under `paths.share`",
+            format!("{}, which is or was committed and may hold secrets", file.display()),
+            "lists its path under `paths.share`, once no commit of it holds a live secret",
         ),
     };
     Finding::high("github.hidden-path", format!("this request could show {message}"))

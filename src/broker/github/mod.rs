@@ -6,6 +6,7 @@ mod deed;
 mod forbidden;
 mod graphql;
 mod hidden;
+mod hiding;
 mod lookup;
 mod place;
 mod push;
@@ -13,9 +14,7 @@ mod reply;
 mod rest;
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hyper::Response;
@@ -34,9 +33,10 @@ use crate::error::Context;
 use crate::finding::Finding;
 use crate::permit::Permit;
 use crate::scope::Scope;
-use crate::{git, stage};
+
 use deed::Ask;
-use hidden::{Exposure, Hiding};
+use hidden::Exposure;
+use hiding::Hiding;
 use lookup::{Facts, Lookup};
 pub use place::Place;
 use place::{Owner, Service};
@@ -58,21 +58,10 @@ impl GitHub {
     async fn hiding(&self, scope: &Arc<Scope>) -> Result<Option<&Hiding>, Miss> {
         let find = || async {
             let scope = scope.clone();
-            tokio::task::spawn_blocking(move || hiding(&scope)).await.context("git stopped").flatten()
+            tokio::task::spawn_blocking(move || Hiding::find(&scope)).await.context("git stopped").flatten()
         };
         self.hiding.get_or_try_init(find).await.map(Option::as_ref).map_err(push::one_finding)
     }
-}
-
-fn hiding(Scope { permit, env, repository, .. }: &Scope) -> crate::error::Result<Option<Hiding>> {
-    if !permit.paths.hidden.patterns().is_empty() {
-        return Ok(Some(Hiding::Class));
-    }
-    let list = |_| git::output(&mut git::command(env, repository, ["ls-files", "-z", "--cached"]), b"");
-    let tracked = stage::work_tree(repository).map(list).transpose()?.unwrap_or_default();
-    let names = tracked.split(|byte| *byte == 0).filter(|name| !name.is_empty());
-    let file = names.map(|name| Path::new(OsStr::from_bytes(name))).find(|file| permit.paths.hides_on_github(file));
-    Ok(file.map(|file| Hiding::File(file.to_owned())))
 }
 
 /// `classify` judges a request that has no name here.
@@ -90,8 +79,10 @@ pub async fn exchange(
     let mut document = if place.service == Service::GraphQl { graphql::read(&outgoing)? } else { Default::default() };
 
     forbidden::check(&outgoing, &place, &document)?;
-    let hiding = broker.0.github.hiding(scope).await?;
-    let exposes = match hidden::exposure(&outgoing, &place, &document, &scope.permit.paths, hiding.is_some()) {
+    let exposure = |hides_some| hidden::exposure(&outgoing, &place, &document, &scope.permit.paths, hides_some);
+    // Finding out reads the history, and most requests could show no file in any case.
+    let hiding = if exposure(true) == Exposure::None { None } else { broker.0.github.hiding(scope).await? };
+    let exposes = match exposure(hiding.is_some()) {
         _ if !place.is_home => false,
         Exposure::None => false,
         Exposure::IfHere => is_here(&place, &lookup, &scope.permit, hiding.is_some()).await?,

@@ -153,6 +153,7 @@ fn no_entry_allows_a_credential_to_be_made_or_read() {
         "api POST repos/acme/app/keys {}",
         "api GET copilot_internal/v2/token",
         "api GET repos/acme/app/secret-scanning/alerts",
+        "api PATCH 'repos/acme/app/secret-scanning/alerts/1?hide_secret=true' {}",
         r#"gql '{ repository(owner: "acme", name: "app") { t: tempCloneToken } }'"#,
     ] {
         world.refuses(ANYTHING, bash, "github.credential");

@@ -68,6 +68,28 @@ fn a_committed_env_file_is_not_reached_by_a_clone_or_a_diff_unless_the_operator_
 }
 
 #[test]
+fn an_env_file_that_is_only_in_the_history_or_on_another_branch_is_not_reached() {
+    let clone = "git clone -q https://github.com/acme/app $(mktemp -d)";
+    let mut world = World::new();
+    let project = &world.project;
+    project.git(&["checkout", "-qb", "side"]);
+    project.write("deploy/.ENV.local", "KEY=made-up\n").commit().git(&["checkout", "-q", "main"]);
+    world.allows("", clone, &[]);
+    project.git(&["update-ref", "refs/remotes/origin/side", "side"]);
+    world.refuses("", clone, "github.hidden-path").says("deploy/.ENV.local");
+
+    project.git(&["update-ref", "-d", "refs/remotes/origin/side"]);
+    project.write(".env", "KEY=made-up\n").commit().git(&["rm", "-q", ".env"]);
+    project.commit();
+    for bash in [clone, "api GET repos/acme/app/commits/main"] {
+        world.refuses("", bash, "github.hidden-path").says("is or was committed");
+    }
+    world.allows("", "api GET repos/acme/app/issues", &[]);
+    world.settings = "paths: { share: [.env] }";
+    world.allows("", clone, &[]);
+}
+
+#[test]
 fn a_clone_does_not_reach_past_a_grants_file_range() {
     let world = World::new();
     world.prepare("", "git clone -q https://github.com/acme/app /tmp/app; cat /tmp/app/customers/list.txt");
