@@ -342,7 +342,8 @@ fn the_sarif_is_valid_by_its_schema() {
         validator.arg(tool("sarif/schema.json")).arg("a.sarif").output().unwrap()
     };
     let mut sarif = sarif(&project);
-    assert_eq!(sarif["runs"][0]["results"].as_array().unwrap().len(), 4);
+    let count = |list: &Value| list.as_array().unwrap().len();
+    assert_eq!([&sarif["runs"][0]["results"], &sarif["runs"][0]["properties"]["waived"]].map(count), [3, 1]);
     crate::support::Ended::from(validate(&sarif)).exits(0);
     sarif["runs"][0]["results"][0]["level"] = json!("grave");
     crate::support::Ended::from(validate(&sarif)).exits(1).says("grave");
