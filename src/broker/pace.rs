@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 
 use crate::scope::Scope;
 use crate::secret::Scrubber;
@@ -19,6 +19,8 @@ pub struct Paced {
     window: usize,
     /// Scrubbed, and not yet passed on.
     ready: VecDeque<u8>,
+    /// Used again for each release: fresh memory costs more than the copy into it.
+    outgoing: BytesMut,
     /// The bytes that have come since the end of a record, and the latest two.
     open: usize,
     latest: [u8; 2],
@@ -27,10 +29,11 @@ pub struct Paced {
 impl Paced {
     pub fn new(scope: &Scope) -> Self {
         let window = (scope.vault.longest() * WINDOW_PER_BYTE).min(MAX_WINDOW);
-        Self { scrubber: scope.redactor.scrubber(), window, ready: VecDeque::new(), open: 0, latest: [0; 2] }
+        let (ready, outgoing, open, latest) = Default::default();
+        Self { scrubber: scope.redactor.scrubber(), window, ready, outgoing, open, latest }
     }
 
-    pub fn push(&mut self, piece: &[u8]) -> Bytes {
+    pub fn push(&mut self, piece: &[u8]) {
         let before = |at: usize| match at {
             0 => self.latest,
             1 => [self.latest[1], piece[0]],
@@ -40,8 +43,15 @@ impl Paced {
         self.open = record_end.map_or(self.open.saturating_add(piece.len()), |at| piece.len() - at - 1);
         self.latest = before(piece.len());
         self.ready.extend(&self.scrubber.push(piece));
+    }
+
+    /// What may be passed on now.
+    pub fn release(&mut self) -> Bytes {
         let kept = self.open.min(self.window).saturating_sub(self.scrubber.held());
-        self.ready.copy_to_bytes(self.ready.len().saturating_sub(kept))
+        let length = self.ready.len().saturating_sub(kept);
+        self.outgoing.reserve(length);
+        self.outgoing.put((&mut self.ready).take(length));
+        self.outgoing.split().freeze()
     }
 
     pub fn finish(mut self) -> Bytes {

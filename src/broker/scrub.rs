@@ -22,7 +22,7 @@ use crate::scope::Scope;
 const SMALL: u64 = 256 << 10;
 /// A smaller piece, such as an event of a stream, goes on at once. Others wait a moment for a batch to fill.
 const RECORD: usize = 2 << 10;
-const BATCH: usize = 96 << 10;
+const BATCH: usize = 256 << 10;
 const GATHERING: Duration = Duration::from_millis(1);
 
 pub async fn reply(
@@ -44,7 +44,7 @@ pub async fn reply(
     let body = if has_body && cut != Cut::Nothing {
         let body = coding::decode(&mut headers, body).await?;
         let length = headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<u64>().ok());
-        let (body, scrubber) = (gathered(body), Paced::new(scope));
+        let scrubber = Paced::new(scope);
         match cut {
             Cut::Part { keep, length } => part(body, scrubber, keep, length, scope.events.clone()),
             _ if length.is_some_and(|length| length <= SMALL) && !headers.contains_key(header::TRANSFER_ENCODING) => {
@@ -98,38 +98,36 @@ fn restore_placeholders(headers: &mut HeaderMap, request: &Canonical, carried: &
     }
 }
 
-/// Joins pieces that come in quick succession. Passing on each TLS record alone costs more than its bytes do.
-fn gathered(body: Body) -> Body {
-    let batches = stream::unfold((body.fuse(), None), |(mut body, mut failure)| async {
-        let first = match failure.take() {
-            Some(error) => Err(error),
-            None => body.next().await?,
-        };
-        let Ok(first) = first else { return Some((first, (body, None))) };
-        let (mut length, mut pieces) = (first.len(), vec![first]);
-        let deadline = Instant::now() + GATHERING;
-        while (RECORD..BATCH).contains(&length) && failure.is_none() {
-            match timeout_at(deadline, body.next()).await.ok().flatten() {
-                Some(Ok(piece)) => length += pieces.push_mut(piece).len(),
-                Some(Err(error)) => failure = Some(error),
-                None => break,
-            }
-        }
-        Some((Ok(pieces.concat().into()), (body, failure)))
-    });
-    batches.boxed()
-}
-
 /// After an error nothing follows: what the scrubber still holds may be the start of a secret.
 fn scrubbed(body: Body, scrubber: Paced) -> Body {
-    let pieces = stream::try_unfold(Some((body, scrubber)), |state| async {
-        let Some((mut body, mut scrubber)) = state else { return Ok(None) };
-        Ok(Some(match body.try_next().await? {
-            Some(piece) => (scrubber.push(&piece), Some((body, scrubber))),
-            None => (scrubber.finish(), None),
-        }))
+    let pieces = stream::unfold(Some((body, scrubber)), |state| async {
+        let (mut body, mut scrubber) = state?;
+        Some(match gather(&mut body, &mut scrubber).await {
+            Ok(true) => (vec![Ok(scrubber.release())], Some((body, scrubber))),
+            Ok(false) => (vec![Ok(scrubber.finish())], None),
+            Err(error) => (vec![Ok(scrubber.release()), Err(error)], None),
+        })
     });
-    pieces.try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
+    pieces.flat_map(stream::iter).try_filter(|piece| std::future::ready(!piece.is_empty())).boxed()
+}
+
+/// Takes the pieces that come in quick succession: passing on each TLS record alone costs more than its bytes do.
+/// False at the body's end.
+async fn gather(body: &mut Body, scrubber: &mut Paced) -> io::Result<bool> {
+    let mut next = body.try_next().await?;
+    let (mut length, deadline) = (0, Instant::now() + GATHERING);
+    while let Some(piece) = next {
+        length += piece.len();
+        scrubber.push(&piece);
+        // The client reads into the same memory again, once this is let go.
+        drop(piece);
+        if !(RECORD..BATCH).contains(&length) {
+            return Ok(true);
+        }
+        let Ok(more) = timeout_at(deadline, body.try_next()).await else { return Ok(true) };
+        next = more?;
+    }
+    Ok(false)
 }
 
 async fn with_length(body: Body, headers: &mut HeaderMap) -> Body {
@@ -150,13 +148,12 @@ fn part(body: Body, scrubber: Paced, keep: Range<u64>, length: u64, events: Even
         let safe = match piece {
             Some(piece) => {
                 read += piece.len() as u64;
-                let safe = open.push(&piece);
+                open.push(&piece);
                 if open.found_secret() {
                     events.emit(Event::Refusal(range::unchecked()));
                     return Err(io::Error::other(range::unchecked().to_string()));
                 }
-                scrubber = Some(open);
-                safe
+                scrubber.insert(open).release()
             }
             None if read < length => return Err(io::ErrorKind::UnexpectedEof.into()),
             None => open.finish(),

@@ -67,7 +67,9 @@ impl Workspace {
         let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
         let fellows = fellows(plan, &handed).await?;
         let staged = scope.clone();
-        let site = spawn_blocking(move || Site::create(&staged)).await.context("staging stopped")??;
+        let site = spawn_blocking(move || Site::create(&staged));
+        let (authority, event) = (Authority::new()?, trigger_event(plan)?);
+        let site = site.await.context("staging stopped")??;
         let usual = site.usual_layout(scope, plan.skill.folder());
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
         let staging = spawn_blocking(move || {
@@ -75,7 +77,6 @@ impl Workspace {
             Stage::create(site, &staged, &skill_dir, &fellows)
         });
 
-        let (authority, event) = (Authority::new()?, trigger_event(plan)?);
         let has_event = event.is_some();
         let files: Vec<_> = (event.map(|event| (layout::EVENT_FILE.to_owned(), event)).into_iter())
             .chain(clients::files(scope))
