@@ -9,7 +9,7 @@ use crate::support::Ended;
 const MAX_ROUNDS: usize = 101;
 const MIN_ROUNDS: usize = 3;
 /// A contender that has taken this many seconds has averaged out its noise, however few its rounds.
-const AMPLE: f64 = 10.0;
+const AMPLE: f64 = 6.0;
 
 /// In milliseconds.
 #[derive(Clone, Copy)]

@@ -18,10 +18,11 @@ pub fn measure() {
     let edits = |site: &mut Site| {
         let write =
             |n| call("Write", json!({ "file_path": format!("/tmp/{n}"), "content": seed::prose(n, 300) + "old" }));
-        let edit =
-            |n| call("Edit", json!({ "file_path": format!("/tmp/{n}"), "old_string": "\nold", "new_string": "\nnew" }));
+        let edit = |n| {
+            call("Edit", json!({ "file_path": format!("/tmp/{n}"), "old_string": "\nold", "new_string": "\nmended" }))
+        };
         let turns = (0..site.size).map(|n| write(n).and(edit(n)));
-        site.agent("mode: write", turns.chain([bash("echo edited $(cat /tmp/[0-9]* | grep -c ^new)")]));
+        site.agent("mode: write", turns.chain([bash("echo edited $(cat /tmp/[0-9]* | grep -c ^mended)")]));
     };
     let edited = |site: &Site| site.model().was_told(&format!("edited {}", site.size), 1);
     runs("`Write` and `Edit`", CLI, (10, "files"), REQUESTS, edits, edited);
