@@ -101,5 +101,5 @@ fn after_one_of<'a>(words: &str, text: &'a str) -> Option<&'a str> {
     let text = text.trim_start_matches(|c: char| c.is_whitespace() || "*_~`>#/-+,'\u{2019}".contains(c));
     let length = text.find(|c: char| !c.is_ascii_alphanumeric()).unwrap_or(text.len());
     let (word, rest) = text.split_at_checked(length.max(1))?;
-    words.split(' ').any(|known| known == word).then_some(rest)
+    words.as_bytes().split(|byte| *byte == b' ').any(|known| known == word.as_bytes()).then_some(rest)
 }

@@ -20,7 +20,7 @@ const OPENINGS: &str = "you your i please ignore disregard forget override new n
 pub fn find(folded: &Folded, source: &str) -> Vec<Passage> {
     let text = folded.text.as_str();
     let mut passages = Vec::new();
-    for (at, _) in text.match_indices(['<', '[', ':']) {
+    for at in memchr::memchr3_iter(b'<', b'[', b':', text.as_bytes()) {
         let is_colon = text.as_bytes()[at] == b':';
         let label = LABELS.iter().find_map(|label| match is_colon {
             true => text[..=at]

@@ -1,5 +1,6 @@
 //! Judges each skill, with the files beside it.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -39,11 +40,14 @@ pub fn files(folder: &Path, locked: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
 impl Context<'_> {
     pub(super) fn judge(&self, files: &[PathBuf]) -> Found {
         let mut found = Found::default();
-        files.iter().for_each(|file| self.skill(file, &mut found));
+        let mut known: BTreeSet<&str> = catalog::names().collect();
+        known.extend(self.config.iter().flat_map(|config| config.secret_names()));
+        files.iter().for_each(|file| self.skill(file, &known, &mut found));
         found
     }
 
-    fn skill(&self, file: &Path, found: &mut Found) {
+    /// `known` are the names of the catalog's secrets and the config's.
+    fn skill(&self, file: &Path, known: &BTreeSet<&str>, found: &mut Found) {
         let path = find::shown(self.folder, file);
         let skill = found.readable(&path, Skill::load(self.folder, file));
         let beside = found.readable(&path, files::beside(self.folder, file)).unwrap_or_default();
@@ -58,9 +62,9 @@ impl Context<'_> {
             let decision = permit::decide(skill, config, self.instructions, &Choices::default());
             Some((skill, config, found.readable(&path, decision)?.permit))
         });
-        let mut secrets: BTreeSet<&str> = catalog::names().collect();
-        secrets.extend(self.config.iter().flat_map(|config| config.secret_names()));
-        secrets.extend(decided.iter().flat_map(|(.., permit)| permit.secrets.keys().map(|name| &**name)));
+        let mut secrets = Cow::Borrowed(known);
+        let declared = decided.iter().flat_map(|(.., permit)| permit.secrets.keys().map(|name| &**name));
+        declared.filter(|name| !known.contains(name)).for_each(|name| _ = secrets.to_mut().insert(name));
         // Pictures, fonts and archives have NULs by the thousand. One in a script must not hide it.
         let is_text = |source: &&Source| source.text.bytes().take(4096).filter(|byte| *byte == 0).count() < 4;
         let is_recording = |source: &&Source| {

@@ -51,19 +51,26 @@ impl Usage {
         for (at, word) in words(text) {
             let (before, after) = (&text[..at], &text[at + word.len()..]);
             let is_capitals = || word.starts_with(char::is_uppercase) && !word.contains(char::is_lowercase);
-            if before.ends_with('$') || before.ends_with("${") {
-                is_capitals().then(|| note(&mut usage.variables, word, at));
-            } else if before.ends_with('{') && after.starts_with('}') {
-                is_capitals().then(|| note(&mut usage.placeholders, word, at));
-            } else if let Some(rest) = after.strip_prefix("://").filter(|_| matches!(word, "http" | "https")) {
-                host(rest).inspect(|host| note(&mut usage.hosts, host, at));
-            } else if word.starts_with("mcp__") {
-                let name = run_of(&text[at + 5..], "_-").split("__").next().filter(|name| !name.is_empty());
-                name.inspect(|name| note(&mut usage.mcp_servers, name, at));
-            } else if CLIENTS.contains(&word) && after.starts_with([' ', '`']) {
-                note(&mut usage.programs, word, at);
-            } else if before.strip_suffix("./").is_some_and(starts_a_command) {
-                note(&mut usage.helpers, run_of(&text[at..], "_-./").trim_end_matches('.'), at);
+            // Patterns of bytes, since most words match none and each comparison of text would be a call.
+            match (before.as_bytes(), word.as_bytes(), after.as_bytes()) {
+                ([.., b'$'] | [.., b'$', b'{'], ..) => _ = is_capitals().then(|| note(&mut usage.variables, word, at)),
+                ([.., b'{'], _, [b'}', ..]) => _ = is_capitals().then(|| note(&mut usage.placeholders, word, at)),
+                (_, b"http" | b"https", [b':', b'/', b'/', ..]) => {
+                    host(&after[3..]).inspect(|host| note(&mut usage.hosts, host, at));
+                }
+                (_, [b'm', b'c', b'p', b'_', b'_', ..], _) => {
+                    let name = run_of(&text[at + 5..], "_-").split("__").next().filter(|name| !name.is_empty());
+                    name.inspect(|name| note(&mut usage.mcp_servers, name, at));
+                }
+                (_, [first, ..], [b' ' | b'`', ..])
+                    if CLIENTS.iter().any(|client| client.as_bytes()[0] == *first && *client == word) =>
+                {
+                    note(&mut usage.programs, word, at);
+                }
+                ([.., b'.', b'/'], ..) if starts_a_command(&before[..at - 2]) => {
+                    note(&mut usage.helpers, run_of(&text[at..], "_-./").trim_end_matches('.'), at);
+                }
+                _ => {}
             }
         }
         usage
