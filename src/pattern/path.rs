@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 /// A bare one is refused, since it is most likely meant to separate folders.
 const BACKSLASH: &str = "[\\]";
@@ -31,9 +32,14 @@ impl PathPattern {
     }
 
     fn glob(&self, any_case: bool) -> Result<Glob, globset::Error> {
-        let folded = if any_case { self.0.to_lowercase() } else { self.0.clone() };
-        GlobBuilder::new(&folded).literal_separator(true).backslash_escape(false).build()
+        let text = if any_case { folded(&self.0) } else { self.0.clone() };
+        GlobBuilder::new(&text).literal_separator(true).backslash_escape(false).build()
     }
+}
+
+/// One spelling for all that some system takes for the same name. macOS stores an accent apart from its letter.
+fn folded(text: &str) -> String {
+    if text.is_ascii() { text.to_ascii_lowercase() } else { text.to_lowercase().replace('ς', "σ").nfc().collect() }
 }
 
 impl FromStr for PathPattern {
@@ -88,7 +94,11 @@ impl PathSet {
 
     /// For rules that forbid: a checkout on another system would take any letter case for the same file.
     pub fn covers_in_any_case(&self, path: &Path) -> bool {
-        !self.patterns.is_empty() && self.matches(Path::new(&path.to_string_lossy().to_lowercase()), true)
+        let text = path.to_string_lossy();
+        // Folding can undo a match: `[!a]` takes `A`, and a letter may fold to more bytes, or join its accent.
+        let may_differ = || !text.is_ascii() || self.patterns.iter().any(|pattern| pattern.0.contains('['));
+        !self.patterns.is_empty()
+            && (self.matches(Path::new(&folded(&text)), true) || may_differ() && self.covers(path))
     }
 
     fn matches(&self, path: &Path, any_case: bool) -> bool {
@@ -122,6 +132,20 @@ impl PartialEq for PathSet {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rule_that_forbids_covers_what_one_that_allows_would_and_each_spelling_of_an_accent() {
+        let set = |glob: &str| PathSet::from_iter([glob.parse().unwrap()]);
+        for (glob, path) in [("[!a-c]x", "Bx"), ("[A-z]", "_"), ("ΑΣ*", "ΑΣΑ"), ("??", "İ"), ("e*", "e\u{301}")] {
+            assert!(set(glob).covers(Path::new(path)) && set(glob).covers_in_any_case(Path::new(path)), "{glob}");
+        }
+        for (glob, path) in [("l\u{e9}gal/**", "LE\u{301}GAL/a"), ("le\u{301}gal", "l\u{e9}gal/a"), ("ΑΣ*", "ασα")]
+        {
+            assert!(
+                set(glob).covers_in_any_case(Path::new(path)) && !set(glob).covers_in_any_case(Path::new("legal/a"))
+            );
+        }
+    }
 
     #[test]
     fn a_pattern_covers_its_own_folder_and_nothing_beside_it() {
