@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use super::layout::{PROXY_PORT, WORKSPACE};
 use crate::http::notify::{Answer, HOST, MAX_TEXT_BYTES, Message};
+use crate::text::Source;
 
 const USAGE: &str =
     "usage: notify [--title T] [--severity info|success|warn|critical] [--link URL] [--mute-key K] [-f FILE | MESSAGE]";
@@ -118,7 +119,10 @@ fn read(source: impl Read) -> io::Result<String> {
 
 /// `mutes.log` has a key on each line, and `snoozes.log` has `KEY:UNTIL`, in seconds since 1970.
 fn is_muted(key: &str) -> bool {
-    let log = |name| std::fs::read_to_string(Path::new(WORKSPACE).join("memory").join(name)).unwrap_or_default();
+    let log = |name| {
+        let source = Source::read(&Path::new(WORKSPACE).join("memory").join(name), name);
+        source.map(|source| source.text).unwrap_or_default()
+    };
     let now = jiff::Timestamp::now().as_second();
     let sleeps = |(name, until): (&str, &str)| name == key && until.parse().is_ok_and(|until: i64| until > now);
     log("mutes.log").lines().any(|line| line.trim() == key)

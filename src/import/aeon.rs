@@ -96,7 +96,8 @@ impl Aeon {
         let bare_step = pattern!(
             r"(?m)^( *- +)((?:skill|parallel):[^#\n]*, *(?:consume|var|when): *(?:\x22[^\x22\n]*\x22|[^#\n])*)"
         );
-        let text = bare_step.replace_all(&source.text, "$1{ $2 }");
+        let text = yaml::with_plain_spaces(&source.text);
+        let text = bare_step.replace_all(&text, "$1{ $2 }");
         let written: Written = yaml::parse(source, &text, "import.invalid")?;
         let mut notes = Notes { source, left: Vec::new() };
         notes.other_keys(&yaml::parse(source, &text, "import.invalid")?);

@@ -70,7 +70,7 @@ fn server(id: String, entry: Value, span: Span) -> Read<Server> {
     let Value::Object(mut entry) = entry else { return Err("it is not an object".to_owned()) };
     let entry = &mut entry;
     let switches = [entry.remove("enabled") == Some(false.into()), entry.remove("disabled") == Some(true.into())];
-    let kind = text(entry, "type")?.map(|kind| kind.as_written().to_lowercase());
+    let kind = text(entry, "type")?.map(|kind| kind.as_written().trim().to_lowercase());
     let transport = match (text(entry, "command")?, text(entry, "url")?, kind.as_deref()) {
         (Some(command), None, None | Some("stdio")) => stdio(command, entry)?,
         (None, Some(url), None | Some("http" | "streamable-http" | "streamablehttp" | "streamable_http")) => {
