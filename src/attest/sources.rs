@@ -1,6 +1,5 @@
 //! Files of bundles, and the roots that a verifier trusts.
 
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -63,13 +62,7 @@ pub fn trusted_roots(file: Option<&Path>) -> Result<Vec<TrustedRoot>> {
 
 /// A byte order mark is honoured: PowerShell's `>` saves UTF-16.
 fn read(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::invalid("file.unreadable", format!("cannot read {}: {error}", file.display())))?;
-    if bytes.len() > MAX_BYTES {
-        return Err(Error::invalid("file.too-large", format!("{} is over the limit of 16 MiB", file.display())));
-    }
+    let bytes = crate::input::read_named(file, MAX_BYTES as u64)?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -1,6 +1,5 @@
 //! Whether a bundle vouches for a file, and what it then says. All that is reported is covered by a signature.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -70,8 +69,7 @@ impl Subject {
 
 fn digest(path: &Path) -> Result<Sha256Hash> {
     let mut hasher = Sha256Hasher::new();
-    File::open(path)
-        .and_then(|file| sigstore_verify::crypto::hash_reader(file, std::slice::from_mut(&mut hasher)))
+    sigstore_verify::crypto::hash_reader(crate::input::open_named(path)?, std::slice::from_mut(&mut hasher))
         .map_err(|error| Error::invalid("file.unreadable", format!("cannot read {}: {error}", path.display())))?;
     Ok(hasher.finalize())
 }

@@ -20,7 +20,7 @@ use crate::scan::lint;
 use crate::scan::stored::Persisted;
 use crate::scope::Scope;
 use crate::secret::{Redactor, Vault};
-use crate::skill::{Instructions, Skill, find};
+use crate::skill::{Engine, Instructions, Skill, find};
 use crate::text::Source;
 
 pub struct Plan {
@@ -95,6 +95,10 @@ impl Plan {
             None => granted::apply(request, env, &sources, &mut permit, &mut findings)?,
         };
         let var = request.var.clone().or_else(|| config.keys_for(&skill).var).unwrap_or_default();
+        let var = redactor.text(&var).to_string();
+        if permit.engine != Engine::Script {
+            skill.require_room_for(&var)?;
+        }
         let started_at = tape.player().map_or_else(jiff::Timestamp::now, |player| player.recording.started_at);
         let scope = Arc::new(Scope {
             id: new_id(started_at),
@@ -113,7 +117,7 @@ impl Plan {
         });
         let findings = skill.findings.iter().cloned().chain(findings).chain(base.as_ref().map(Base::notice)).collect();
         Ok(Self {
-            var: scope.redactor.text(&var).to_string(),
+            var,
             scope,
             config,
             skill,

@@ -203,6 +203,6 @@ fn variables(plan: &Plan, skill_dir: &Path, has_event: bool) -> BTreeMap<String,
 
 pub fn trigger_event(plan: &Plan) -> Result<Option<Vec<u8>>> {
     let Some(path) = plan.scope.env.get("GITHUB_EVENT_PATH") else { return Ok(None) };
-    let event = std::fs::read(path).context(format_args!("cannot read GITHUB_EVENT_PATH ({path})"))?;
+    let event = crate::github::fork::event_bytes(path)?;
     Ok(Some(plan.scope.redactor.bytes(&event)))
 }

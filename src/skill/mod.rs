@@ -85,6 +85,17 @@ impl Skill {
         &self.source.text[self.body_start..]
     }
 
+    /// A model's prompt has `var` in place of each `${var}`.
+    pub fn require_room_for(&self, var: &str) -> Result<()> {
+        const MAX_BYTES: usize = 16 << 20;
+        let uses = self.source.text.matches("${var}").count();
+        if uses.saturating_mul(var.len()) <= MAX_BYTES {
+            return Ok(());
+        }
+        let message = format!("`${{var}}` stands {uses} times, which adds over {} MiB to the prompt", MAX_BYTES >> 20);
+        Err(Error::invalid("skill.prompt-too-large", message).fix("write it less often, or pass a file's path"))
+    }
+
     /// Where a key of the frontmatter is written.
     pub fn locate(&self, key: &str) -> Option<Span> {
         crate::yaml::locate(&self.source, &[key])
