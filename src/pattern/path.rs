@@ -23,8 +23,20 @@ pub struct PathPattern(String);
 impl PathPattern {
     /// The pattern that matches `path` and nothing beside it. It reads back as itself, since records hold it.
     pub fn literal(path: &str) -> Self {
-        let escaped = globset::escape(path).replace('\\', BACKSLASH);
-        Self(escaped.strip_prefix('!').map_or(escaped.clone(), |rest| format!("{{!}}{rest}")))
+        Self::guarded(&globset::escape(path).replace('\\', BACKSLASH))
+    }
+
+    /// With braces around a `!` or a space at its edge, which would be refused or trimmed when it is read again.
+    fn guarded(glob: &str) -> Self {
+        let guard = |(at, c): (usize, char)| {
+            let (is_first, is_last) = (at == 0, at + c.len_utf8() == glob.len());
+            if c == '!' && is_first || c.is_whitespace() && (is_first || is_last) {
+                format!("{{{c}}}")
+            } else {
+                c.into()
+            }
+        };
+        Self(glob.char_indices().map(guard).collect())
     }
 
     pub fn as_str(&self) -> &str {
@@ -59,7 +71,7 @@ impl FromStr for PathPattern {
                 "`{text}` is not a path in the repository: write it like docs/**, without .., \\ or !"
             ));
         }
-        let pattern = Self(if parts.is_empty() { "**".to_owned() } else { parts.join("/") });
+        let pattern = Self::guarded(&if parts.is_empty() { "**".to_owned() } else { parts.join("/") });
         pattern.glob(false).and(pattern.glob(true)).map_err(|error| error.to_string())?;
         Ok(pattern)
     }
@@ -132,6 +144,16 @@ impl PartialEq for PathSet {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pattern_reads_back_as_itself_whatever_is_at_its_edges() {
+        for (typed, path) in [("./!a", "!a"), ("/ a /", " a ")] {
+            for pattern in [typed.parse().unwrap(), PathPattern::literal(path)] {
+                let again: PathPattern = serde_json::from_value(serde_json::json!(pattern)).unwrap();
+                assert!(again == pattern && PathSet::from_iter([again]).covers(Path::new(path)), "{pattern}");
+            }
+        }
+    }
 
     #[test]
     fn a_rule_that_forbids_covers_what_one_that_allows_would_and_each_spelling_of_an_accent() {
