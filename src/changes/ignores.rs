@@ -1,6 +1,6 @@
 //! What git ignores, worked out without running git where a skill has written.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -14,6 +14,8 @@ use crate::stage::{Folder, Stage, work_tree};
 
 const FILE: &str = ".gitignore";
 const MAX_BYTES: u64 = 1 << 20;
+/// Of all that a run has written or edited. Rules take hundreds of times their size to compile.
+const MAX_NEW_BYTES: usize = 256 << 10;
 
 /// Whose `.gitignore` files count.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -28,6 +30,8 @@ pub struct Ignores<'a> {
     host: Folder,
     staged: Folder,
     folders: RefCell<HashMap<(By, PathBuf), Rc<Gitignore>>>,
+    /// What is left of `MAX_NEW_BYTES`.
+    room: Cell<usize>,
     /// Rules from outside the staged folder, strongest first, each with the way from its own folder to that one.
     outer: OnceCell<Vec<(Gitignore, PathBuf)>>,
 }
@@ -36,7 +40,15 @@ impl<'a> Ignores<'a> {
     pub fn new(scope: &'a Scope, stage: &'a Stage) -> Result<Self> {
         let open = |path: &Path| Folder::open(path).context(format_args!("cannot open {}", path.display()));
         let (host, staged) = (open(&scope.repository)?, open(stage.root())?);
-        Ok(Self { scope, stage, host, staged, folders: RefCell::default(), outer: OnceCell::new() })
+        Ok(Self {
+            scope,
+            stage,
+            host,
+            staged,
+            folders: RefCell::default(),
+            room: MAX_NEW_BYTES.into(),
+            outer: OnceCell::new(),
+        })
     }
 
     /// Whether `path` is ignored, by itself or as part of a folder.
@@ -62,13 +74,20 @@ impl<'a> Ignores<'a> {
     fn in_folder(&self, by: By, folder: &Path) -> Rc<Gitignore> {
         let load = || {
             let file = folder.join(FILE);
-            let staged = (by == By::Stage).then(|| self.staged.read(&file, MAX_BYTES)).flatten();
-            // One that ignores itself was never staged, and still holds.
-            let is_removed = by == By::Stage && self.stage.had(&file);
-            let text = staged.or_else(|| self.host.read(&file, MAX_BYTES).filter(|_| !is_removed));
+            let host = self.host.read(&file, MAX_BYTES);
+            let text = match (by == By::Stage).then(|| self.staged.read(&file, MAX_BYTES)).flatten() {
+                Some(staged) if host.as_ref() != Some(&staged) && self.make_room(staged.len()) => Some(staged),
+                None if by == By::Stage && self.stage.had(&file) => None,
+                // One that ignores itself was never staged, and still holds.
+                _ => host,
+            };
             Rc::new(parse(&text.unwrap_or_default()))
         };
         self.folders.borrow_mut().entry((by, folder.to_owned())).or_insert_with(load).clone()
+    }
+
+    fn make_room(&self, bytes: usize) -> bool {
+        self.room.get().checked_sub(bytes).map(|left| self.room.set(left)).is_some()
     }
 }
 
