@@ -40,7 +40,7 @@ pub fn sign(env: &Env, key: &Path, text: &str) -> Result<String> {
     })?;
     if !ended.status.success() {
         return Err(Error::failed("grant.not-signed", format!("ssh-keygen could not sign with {}", key.display()))
-            .fix("give --key a private key, or the .pub file of a key that your agent holds"));
+            .fix("give --key a private key, with LF at the end of each line, or the .pub file of a key that your agent holds"));
     }
     Ok(String::from_utf8_lossy(&ended.stdout).into_owned())
 }
