@@ -86,8 +86,9 @@ impl Body {
         if self.received > MAX_REPLY {
             return Err(Fault::rejected(format!("the reply has not ended after {} MiB", MAX_REPLY >> 20)));
         }
-        let first = || chunk.iter().find(|byte| byte.is_ascii_graphic());
-        self.is_stream = self.is_stream.or_else(|| first().map(|first| !b"{[<".contains(first)));
+        let start = chunk.iter().position(|byte| self.is_stream.is_some() || byte.is_ascii_graphic());
+        let chunk = &chunk[start.unwrap_or(chunk.len())..];
+        self.is_stream = self.is_stream.or_else(|| chunk.first().map(|first| !b"{[<".contains(first)));
         match self.is_stream {
             None => {}
             Some(false) => self.whole.extend_from_slice(chunk),
@@ -104,7 +105,7 @@ impl Body {
 
     fn finish(mut self, reader: &mut (impl Reader + ?Sized)) -> Result<(), Fault> {
         if self.is_stream == Some(false) {
-            return reader.whole(String::from_utf8_lossy(&self.whole).trim_start_matches('\u{feff}'));
+            return reader.whole(&String::from_utf8_lossy(&self.whole));
         }
         self.events.finish().map_or(Ok(()), |event| feed(event, reader).map(drop))
     }
@@ -116,5 +117,23 @@ fn feed(event: sse::Event, reader: &mut (impl Reader + ?Sized)) -> Result<bool, 
         Some(error) => reader.event(&format!(r#"{{"error":{error}}}"#)),
         None if event.data.is_empty() => Ok(false),
         None => reader.event(event.data.trim_end()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_comes_before_the_first_letter_is_passed_over_wherever_the_reply_is_cut() {
+        let choice = r#"{"choices":[{"delta":{"content":"a"},"message":{"content":"a"},"finish_reason":"stop"}]}"#;
+        for text in [format!("\u{4}\u{feff}data: {choice}\n\n"), format!("\0\u{feff}\n{choice}")] {
+            for size in 1..=text.len() {
+                let (mut body, mut reader) = (Body::default(), crate::model::openai::Completion::default());
+                assert!(text.as_bytes().chunks(size).all(|chunk| body.push(chunk, &mut reader).is_ok()));
+                assert!(body.finish(&mut reader).is_ok());
+                assert_eq!(reader.finish().ok().map(|reply| reply.text).as_deref(), Some("a"), "by {size}");
+            }
+        }
     }
 }
