@@ -30,6 +30,7 @@ mod init;
 mod inventory;
 mod langfuse;
 mod layers;
+mod limits;
 mod lock;
 mod manual;
 mod mcp_client;
