@@ -8,6 +8,7 @@ mod finding;
 mod git;
 mod injection;
 mod input;
+mod overdue;
 mod pattern;
 mod private;
 mod secret;

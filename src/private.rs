@@ -36,3 +36,9 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     };
     write().context(format_args!("cannot write {}", path.display()))
 }
+
+/// Adds a line to a file that has one writer. On a full disk no part of it stays, to spoil the next.
+pub fn append_whole(file: &mut std::fs::File, line: &[u8]) -> io::Result<()> {
+    let length = file.metadata()?.len();
+    file.write_all(line).inspect_err(|_| drop(file.set_len(length)))
+}

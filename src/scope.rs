@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::event::{Answer, Content, Detail, Events, Payload, Said, Sent, Tokens};
 use crate::finding::Finding;
 use crate::http::Http;
+use crate::overdue::Overdue;
 use crate::permit::Permit;
 use crate::secret::{Redactor, Vault};
 
@@ -31,6 +32,7 @@ pub struct Scope {
     pub redactor: Redactor,
     pub events: Events,
     pub http: Http,
+    pub overdue: Overdue,
     /// Left out of the stage, though the permit does not hide them.
     pub unstaged: crate::pattern::PathSet,
     /// Present in a replay, which sends and delivers nothing.

@@ -50,6 +50,11 @@ impl Signer {
 
     /// Signs the final `output.md` and `run.json` in `run_dir`, and gives the path of the bundle beside them.
     pub async fn sign(&self, scope: &Scope, run_dir: &Path) -> Result<PathBuf> {
+        let signed = scope.overdue.bound(self.sign_and_store(scope, run_dir)).await;
+        signed.unwrap_or_else(|why| Err(not_signed(why)))
+    }
+
+    async fn sign_and_store(&self, scope: &Scope, run_dir: &Path) -> Result<PathBuf> {
         let bytes = std::fs::read(run_dir.join(record::RECORD_FILE)).context("cannot read the record")?;
         let record: Record = serde_json::from_slice(&bytes).context("cannot read the record")?;
         let (identity, services) = credentials(scope).await.map_err(|error| error.with_status(Status::Failed))?;

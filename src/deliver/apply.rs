@@ -41,13 +41,13 @@ pub fn under_lock(scope: &Scope, change: &Checked) -> Result<()> {
         modes.extend(mode.map(|mode| (item.path, mode)));
     }
 
-    let mut draft = Draft::begin(scope)?;
     // Deletions first: they may make room for a folder, or for a file.
     let (deleted, written): (Vec<_>, Vec<_>) = change.entries.iter().partition(|entry| entry.after.is_none());
-    for entry in deleted.into_iter().chain(written) {
-        draft.add(entry, modes.get(&*entry.path).copied())?;
-    }
-    match draft.commit()?.carry_out(scope)? {
+    let drafted = Draft::begin(scope).and_then(|mut draft| {
+        deleted.into_iter().chain(written).try_for_each(|entry| draft.add(entry, modes.get(&*entry.path).copied()))?;
+        draft.commit()
+    });
+    match drafted.inspect_err(|_| Draft::discard(scope))?.carry_out(scope)? {
         Outcome::Applied => Ok(()),
         Outcome::Undone { path, cause: None } => Err(edited(&path)),
         Outcome::Undone { path, cause: Some(cause) } => {

@@ -5,18 +5,20 @@ use std::path::{Path, PathBuf};
 
 use super::commit::{Builder, Built};
 use super::store::Store;
-use super::{Sent, conflict, lock, warn_if_it_vanishes};
+use super::{LEAST_ROOM, Sent, conflict, lock, room_at, warn_if_it_vanishes};
 use crate::changes::Checked;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::finding::{Finding, Severity};
-use crate::git::{self, Remote};
+use crate::git::{self, Remote, Unanswered};
 use crate::scope::Scope;
 use crate::stage::{self, Stage};
 use crate::text::commas;
 use crate::{config, fault};
 
 const CONFLICT: &str = "deliver.conflict";
+/// What a file may take beyond its bytes.
+const BLOCK: u64 = 4096;
 
 pub struct Branch<'a> {
     scope: &'a Scope,
@@ -47,7 +49,7 @@ impl<'a> Branch<'a> {
         let has_origin = git::line(&mut git::command(&scope.env, top, ["remote"]))?.lines().any(|it| it == "origin");
         let needs_origin = scope.permit.deliver == config::Delivery::PullRequest;
         let remote = (has_origin || needs_origin).then(|| Remote::origin(&scope.env, top, &scope.permit.hosts));
-        Ok(Self { scope, top, name, commit, remote: remote.transpose()? })
+        Ok(Self { scope, top, name, commit, remote: remote.transpose()?.map(|remote| remote.until(&scope.overdue)) })
     }
 
     /// Whether `origin` has the branch, and takes pushes.
@@ -60,16 +62,21 @@ impl<'a> Branch<'a> {
     /// The commit goes on `origin`'s tip, so that none of the user's unpushed commits goes along.
     pub fn commit(&self, stage: &Stage, change: &Checked) -> Result<Sent> {
         let builder = self.builder(stage, change)?;
-        let Some(remote) = &self.remote else { return self.commit_here(&builder) };
-        let (tip, built) = git::retry(|| {
+        let Some(remote) = &self.remote else { return self.commit_here(&builder, change) };
+        let mut unanswered = Unanswered::default();
+        let pushed = git::retry(|| {
             let tip = self.tip(remote)?;
+            if let Some(commit) = unanswered.landed(remote, &tip) {
+                return Ok((tip, Built::Commit(commit)));
+            }
             let built = builder.build(&tip)?;
             if let Built::Commit(commit) = &built {
                 fault::point("commit.built");
-                remote.push(commit, &self.name)?;
+                unanswered.push(remote, commit, &self.name, commit.clone())?;
             }
             Ok((tip, built))
-        })?;
+        });
+        let (tip, built) = pushed.map_err(|error| unanswered.confess(error))?;
         let commit = match built {
             Built::Commit(commit) => commit,
             Built::Nothing => tip,
@@ -83,7 +90,9 @@ impl<'a> Branch<'a> {
             }
         };
         fault::point("commit.pushed");
-        if let Err(error) = lock(self.scope).and_then(|_lock| self.fast_forward(&commit)) {
+        if let Err(error) =
+            lock(self.scope).and_then(|_lock| self.require_room(change).and_then(|()| self.fast_forward(&commit)))
+        {
             let message = format!("the change is on origin, and not yet in this checkout: {}", first_message(&error));
             let finding = Finding::new(Severity::Medium, "deliver.checkout-behind", message);
             self.scope.events.emit(Event::Notice(finding.fix("run `git pull --rebase`")));
@@ -91,7 +100,7 @@ impl<'a> Branch<'a> {
         Ok(Sent::Commit(commit))
     }
 
-    fn commit_here(&self, builder: &Builder) -> Result<Sent> {
+    fn commit_here(&self, builder: &Builder, change: &Checked) -> Result<Sent> {
         let _lock = lock(self.scope)?;
         let tip = self.git(&["rev-parse", "--verify", &format!("refs/heads/{}", self.name)])?;
         let commit = match builder.build(&tip)? {
@@ -100,6 +109,7 @@ impl<'a> Branch<'a> {
             Built::Conflict(paths) => return Err(self.conflict(&paths)),
         };
         fault::point("commit.built");
+        self.require_room(change)?;
         self.fast_forward(&commit).map_err(|error| conflict(self.scope, "deliver.host-edit", first_message(&error)))?;
         warn_if_it_vanishes(self.scope, "in a repository that has no `origin`");
         Ok(Sent::Commit(commit))
@@ -135,6 +145,20 @@ impl<'a> Branch<'a> {
         let skill = self.scope.permit.skill.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
         let name = format!("skillgate/{skill}-{}", self.scope.id);
         git::retry(|| remote.push(commit, &name)).map(|()| name)
+    }
+
+    /// Git leaves a checkout half written when the disk fills.
+    fn require_room(&self, change: &Checked) -> Result<()> {
+        let index = self.top.join(".git/index").metadata().map_or(0, |index| index.len());
+        let mut needed = index + LEAST_ROOM;
+        for version in change.entries.iter().filter_map(|entry| entry.after.as_ref()) {
+            needed += version.bytes()?.len() as u64 + BLOCK;
+        }
+        if room_at(self.top)? < needed {
+            return Err(Error::failed("deliver.no-room", "the disk has no room to check the commit out")
+                .fix(format!("free {} on it", bytesize::ByteSize(needed))));
+        }
+        Ok(())
     }
 
     /// Git refuses where that would overwrite an edit, and leaves all other edits as they are.

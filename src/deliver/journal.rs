@@ -156,6 +156,14 @@ impl Draft {
         Ok(())
     }
 
+    /// Clears away one that could not be finished, so that no later run carries it out. The plan goes first.
+    pub fn discard(scope: &Scope) {
+        if let Ok(path) = private_folder(&scope.repository, FOLDER) {
+            let _ = std::fs::remove_file(path.join(PLAN));
+            let _ = std::fs::remove_dir_all(path);
+        }
+    }
+
     pub fn commit(self) -> Result<Journal> {
         let Journal { path, plan, .. } = &self.0;
         write_private(&path.join(PLAN), &serde_json::to_vec(plan).context("cannot encode the delivery")?)?;

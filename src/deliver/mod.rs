@@ -31,6 +31,8 @@ use pull_request::Forge;
 
 pub const PATCH_FILE: &str = "change.patch";
 const MAX_PREVIEW: usize = 256 << 10;
+/// A disk with less counts as full.
+const LEAST_ROOM: u64 = 64 << 10;
 
 /// Ends a delivery that a killed run left half done.
 pub async fn recover(scope: &Arc<Scope>) -> Result<()> {
@@ -110,9 +112,25 @@ fn checked(scope: &Scope, stage: &Stage, run_dir: &Path) -> Result<Option<Checke
         return Ok(None);
     }
     keep(scope, &change, run_dir)?;
+    require_whole_files(stage)?;
     let checked = changes::check(change, &scope.permit, &scope.redactor, &host)?;
     fault::point("deliver.checked");
     Ok(Some(checked))
+}
+
+/// A skill may not notice that a write was cut short.
+fn require_whole_files(stage: &Stage) -> Result<()> {
+    if room_at(stage.scratch())? < LEAST_ROOM {
+        return Err(Error::failed("stage.disk-full", "the stage's disk is full, so the run's files may be cut short")
+            .fix("make room, or set TMPDIR to a folder that has some"));
+    }
+    Ok(())
+}
+
+/// The free bytes of a folder's disk. Some file systems state no size.
+fn room_at(folder: &Path) -> Result<u64> {
+    let disk = rustix::fs::statvfs(folder).context("cannot measure the disk")?;
+    Ok(if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) })
 }
 
 /// Records the change before anything is decided, so that no ending loses it.

@@ -35,6 +35,13 @@ impl Forge {
 
     /// Gives its address. No text of the run's making goes into it.
     pub async fn open(&self, scope: &Scope, head: &str, base: &str) -> Result<String> {
+        scope.overdue.bound(self.ask(scope, head, base)).await.unwrap_or_else(|why| {
+            let message = format!("the branch {head} is pushed, and may have no pull request: {why}");
+            Err(Error::failed(FAILED, message).fix("look on GitHub, and open it by hand"))
+        })
+    }
+
+    async fn ask(&self, scope: &Scope, head: &str, base: &str) -> Result<String> {
         let path = format!("repos/{}/pulls", self.repository);
         let job = Job::of(&scope.env).map(|job| format!("\n\n{}", job.run_url())).unwrap_or_default();
         let body = format!("An unattended skill made this change, in skillgate's run `{}`.{job}", scope.id);

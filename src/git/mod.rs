@@ -1,7 +1,9 @@
 //! The runner's own git: a small environment, and no hooks.
 
+mod bounded;
 mod remote;
 mod retry;
+mod unanswered;
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -13,6 +15,7 @@ use crate::error::{Context, Error, Result};
 
 pub use remote::Remote;
 pub use retry::{has_rule, retry};
+pub use unanswered::Unanswered;
 
 /// What git needs to find the user's settings. No secret is among them.
 const INHERITED: &[&str] = &["PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM"];

@@ -1,26 +1,23 @@
 //! The repository's `origin`: fetches and pushes that are bounded in time. All of it blocks.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustix::process::{Pid, Signal, kill_process_group};
 use url::Url;
 
-use super::retry::{DENIED, UNREACHABLE, has_rule, rule_for};
-use super::{line, output};
+use super::retry::{DENIED, GIVEN_UP, UNREACHABLE, has_rule, rule_for};
+use super::{bounded, line, output};
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
+use crate::finding::Finding;
+use crate::overdue::Overdue;
 use crate::pattern::{HostFacts, HostPattern};
 use crate::secret::Secret;
 
 /// `origin` under a name that only the environment defines: its URL stays out of argv, and no tracking ref moves.
 const NAME: &str = "skillgate-origin";
-const TIME_LIMIT: Duration = Duration::from_mins(2);
 const FETCH: &[&str] =
     &["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
 const NETWORK: &[&str] =
@@ -37,6 +34,7 @@ pub struct Remote {
     settings: Vec<(String, String)>,
     /// What no message may hold.
     credentials: Vec<String>,
+    overdue: Overdue,
 }
 
 impl Remote {
@@ -95,7 +93,19 @@ impl Remote {
             }
         }
         settings.push((format!("remote.{NAME}.url"), address));
-        Self { env: env.clone(), repository: repository.to_owned(), git_dir: None, settings, credentials }
+        Self {
+            env: env.clone(),
+            repository: repository.to_owned(),
+            git_dir: None,
+            settings,
+            credentials,
+            overdue: Overdue::default(),
+        }
+    }
+
+    /// For a run, which waits less and tries nothing again once it is overdue.
+    pub fn until(self, overdue: &Overdue) -> Self {
+        Self { overdue: overdue.clone(), ..self }
     }
 
     /// The same remote, reached from a new bare repository in `git_dir`, so that the checkout is left as it is.
@@ -132,14 +142,14 @@ impl Remote {
     /// Brings one commit without its history, into a repository that is `apart`.
     pub fn fetch_commit(&self, commit: &str) -> Result<()> {
         self.exchange(&[FETCH, &["--depth=1", "--", NAME, commit]].concat())?
-            .map_err(|words| failure(format!("cannot fetch {commit} from origin"), &words))
+            .map_err(|words| self.failure(format!("cannot fetch {commit} from origin"), &words))
     }
 
     /// Makes the branches of a repository of our own the same as the remote's, each with its last `depth` commits.
     pub fn fetch_branches(&self, depth: u32) -> Result<()> {
         let (depth, refspec) = (format!("--depth={depth}"), "+refs/heads/*:refs/heads/*");
         self.exchange(&[FETCH, &["--prune", &depth, NAME, refspec]].concat())?
-            .map_err(|words| failure("cannot fetch the branches".to_owned(), &words))
+            .map_err(|words| self.failure("cannot fetch the branches".to_owned(), &words))
     }
 
     fn fetch_with(&self, branch: &str, options: &[&str]) -> Result<Option<String>> {
@@ -147,8 +157,8 @@ impl Remote {
         let landing = format!("refs/skillgate/{}", crate::text::random_hex(8));
         let refspec = format!("refs/heads/{branch}:{landing}");
         match self.exchange(&[FETCH, options, &[NAME, &refspec]].concat())? {
-            Err(words) if words.contains("couldn't find remote ref") => Ok(None),
-            Err(words) => Err(failure(format!("cannot fetch {branch} from origin"), &words)),
+            Err(words) if words.contains("couldn't find remote ref") => self.require_git_server().map(|()| None),
+            Err(words) => Err(self.failure(format!("cannot fetch {branch} from origin"), &words)),
             Ok(()) => {
                 let tip = line(&mut self.git(&["rev-parse", "--verify", &landing]))?;
                 // In a repository of our own the ref stays, and keeps the next fetch small.
@@ -160,11 +170,24 @@ impl Remote {
         }
     }
 
+    /// Git takes almost any web page for a repository with no branches, and so a proxy's apology for an empty state.
+    fn require_git_server(&self) -> Result<()> {
+        if !self.settings.last().is_some_and(|(_, address)| address.starts_with("http")) {
+            return Ok(());
+        }
+        self.exchange(&["ls-remote", "--exit-code", "--heads", NAME])?
+            .map_err(|words| self.failure("origin is empty, or no git server has answered".to_owned(), &words))
+    }
+
     /// Moves a branch forward to `commit`, or makes it. Where no clear answer comes, it looks whether the push landed.
     pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
         let Err(error) = self.push_with(commit, branch, &[]) else { return Ok(()) };
-        let holds = |tip: String| output(&mut self.git(&["merge-base", "--is-ancestor", commit, &tip]), b"").is_ok();
+        let holds = |tip: String| self.holds(&tip, commit);
         if has_rule(&error, UNREACHABLE) && self.fetch(branch)?.is_some_and(holds) { Ok(()) } else { Err(error) }
+    }
+
+    pub(super) fn holds(&self, tip: &str, commit: &str) -> bool {
+        output(&mut self.git(&["merge-base", "--is-ancestor", commit, tip]), b"").is_ok()
     }
 
     /// Asks whether the credentials may push at all, and changes nothing. A branch's own rules do not show here.
@@ -176,7 +199,7 @@ impl Remote {
         let refspec = format!("{commit}:refs/heads/{branch}");
         let plain = ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--no-recurse-submodules"];
         self.exchange(&[&plain, options, &[NAME, &refspec]].concat())?
-            .map_err(|words| failure(format!("cannot push {branch} to origin"), &words))
+            .map_err(|words| self.failure(format!("cannot push {branch} to origin"), &words))
     }
 
     /// The inner error is what git said.
@@ -187,9 +210,25 @@ impl Remote {
         for (index, (key, value)) in self.settings.iter().enumerate() {
             git.env(format!("GIT_CONFIG_KEY_{index}"), key).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
-        let ended = bounded(git).context("cannot run git")?;
+        let ended = bounded::run(git, &self.overdue).context("cannot run git")?;
         let scrub = |words: String| self.credentials.iter().fold(words, |words, secret| words.replace(secret, "***"));
         Ok(ended.map_err(scrub))
+    }
+
+    fn failure(&self, doing: String, words: &str) -> Error {
+        let is_telling = |line: &&str| !line.starts_with("hint:") && !matches!(*line, "" | "Done");
+        let (lines, rule) = (words.lines().map(str::trim).filter(is_telling), rule_for(words));
+        let mut error = Error::failed(rule, format!("{doing}: {}", lines.collect::<Vec<_>>().join("; ")));
+        if rule == DENIED {
+            return error
+                .fix("in Actions, pass GITHUB_TOKEN, and give a job that pushes `permissions: contents: write`");
+        }
+        if rule == UNREACHABLE && self.overdue.is_declared() {
+            error
+                .findings
+                .push(Finding::high(GIVEN_UP, "it is not tried again: the run is past its timeout or cancelled"));
+        }
+        error
     }
 }
 
@@ -198,35 +237,4 @@ fn job_token<'a>(env: &'a Env, url: &Url) -> Option<&'a str> {
     env.get("GITHUB_ACTIONS")?;
     let server = Url::parse(env.get("GITHUB_SERVER_URL").unwrap_or("https://github.com")).ok()?;
     env.get("GITHUB_TOKEN").filter(|_| server.origin() == url.origin() && url.password().is_none())
-}
-
-fn failure(doing: String, words: &str) -> Error {
-    let lines = words.lines().map(str::trim).filter(|line| !line.starts_with("hint:") && !matches!(*line, "" | "Done"));
-    let rule = rule_for(words);
-    let error = Error::failed(rule, format!("{doing}: {}", lines.collect::<Vec<_>>().join("; ")));
-    if rule == DENIED {
-        return error.fix("in Actions, pass GITHUB_TOKEN, and give a job that pushes `permissions: contents: write`");
-    }
-    error
-}
-
-fn bounded(mut git: Command) -> std::io::Result<Result<(), String>> {
-    // A file and not a pipe, which a lingering ssh or credential daemon would hold open.
-    let mut log = tempfile::tempfile()?;
-    let mut child =
-        git.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?).process_group(0).spawn()?;
-    let group = Pid::from_child(&child);
-    let (ended, end) = std::sync::mpsc::channel();
-    std::thread::spawn(move || ended.send(child.wait()));
-    let Ok(status) = end.recv_timeout(TIME_LIMIT) else {
-        let _ = kill_process_group(group, Signal::KILL);
-        return Ok(Err(format!("no answer in {} s", TIME_LIMIT.as_secs())));
-    };
-    if status?.success() {
-        return Ok(Ok(()));
-    }
-    let mut words = Vec::new();
-    log.rewind()?;
-    log.take(64 << 10).read_to_end(&mut words)?;
-    Ok(Err(String::from_utf8_lossy(&words).into_owned()))
 }

@@ -12,6 +12,8 @@ pub const DENIED: &str = "git.denied";
 pub const REJECTED: &str = "git.rejected";
 /// No clear answer came.
 pub const UNREACHABLE: &str = "git.unreachable";
+/// Comes with `UNREACHABLE` where the run is overdue.
+pub const GIVEN_UP: &str = "git.given-up";
 
 /// Each lost race is another's progress, so races are bounded by time and not by count.
 const RACING: Duration = Duration::from_mins(5);
@@ -34,7 +36,7 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         };
         tries += 1;
         faults += u32::from(has_rule(&error, UNREACHABLE));
-        let passing = has_rule(&error, RACED) || has_rule(&error, UNREACHABLE);
+        let passing = has_rule(&error, RACED) || has_rule(&error, UNREACHABLE) && !has_rule(&error, GIVEN_UP);
         if !passing || faults >= FAULTS || began.elapsed() > RACING {
             return Err(error);
         }

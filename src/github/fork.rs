@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::Job;
 use crate::env::Env;
 use crate::error::{Context, Error, Result, Status};
 use crate::finding::{Finding, Severity};
 use crate::git::{self, Remote};
+use crate::stage::Temp;
 
 /// Those after which workflows check out a pull request's head.
 const EVENTS: [&str; 6] = [
@@ -26,7 +26,7 @@ pub struct Base {
     /// Where the config, the skills and `CLAUDE.md` are. Canonical.
     pub folder: PathBuf,
     commit: String,
-    _scratch: TempDir,
+    _scratch: Temp,
 }
 
 impl Base {
@@ -45,7 +45,7 @@ impl Base {
     }
 
     fn export(env: &Env, repository: &Path, commit: String) -> Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("skillgate-base-").tempdir().context("cannot make a folder")?;
+        let scratch = Temp::create(env)?;
         let top = scratch.path().canonicalize().context("cannot make a folder")?;
         let tree = top.join("tree");
         std::fs::create_dir(&tree).context("cannot make a folder")?;

@@ -1,11 +1,12 @@
 //! The audit log: one event a line, each line chained to the one before.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Event, Stamped};
+use crate::private::append_whole;
 use crate::text::sha256;
 
 /// Where a log ends. Each line's `previous` is the SHA-256 of the line before it, so the last line's covers them all.
@@ -39,7 +40,7 @@ impl AuditLog {
         let mut line = serde_json::to_vec(&fields)?;
         let digest = sha256(&line);
         line.push(b'\n');
-        self.file.write_all(&line)?;
+        append_whole(&mut self.file, &line)?;
         self.chain = Chain { events: self.chain.events + 1, sha256: Some(digest) };
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A run's folder, which only its owner can read.
 
 use std::fs::File;
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -13,6 +14,9 @@ use crate::private::{private_folder, write_private};
 use crate::scope::Scope;
 use crate::text::sha256;
 
+/// Room that is set aside at the start, so that a disk which fills up still takes the final record.
+const RESERVE: usize = 64 << 10;
+
 /// Keeps a run's record, from its start to its end.
 pub struct Recorder {
     scope: Arc<Scope>,
@@ -22,6 +26,7 @@ pub struct Recorder {
     lost: Arc<tokio::sync::Notify>,
     /// The folder, locked: that tells a run which is under way from one that was killed.
     _alive: File,
+    reserve: Option<File>,
 }
 
 struct Views {
@@ -34,12 +39,21 @@ struct Views {
 impl Recorder {
     /// Writes the start record, and from then on logs each event.
     pub fn start(scope: Arc<Scope>, record: Record) -> Result<Self> {
-        let folder = private_folder(scope.home(), &format!("runs/{}", scope.id))?;
+        let path = format!("runs/{}", scope.id);
+        let begun = scope.home().join(".skillgate").join(&path);
+        let started = private_folder(scope.home(), &path).and_then(|folder| Self::start_in(folder, scope, record));
+        started.inspect_err(|_| drop(std::fs::remove_dir_all(begun)))
+    }
+
+    fn start_in(folder: PathBuf, scope: Arc<Scope>, record: Record) -> Result<Self> {
+        let reserve =
+            tempfile::tempfile_in(&folder).and_then(|mut file| file.write_all(&vec![0; RESERVE]).map(|()| file));
+        let reserve = Some(reserve.context(format_args!("cannot keep a record in {}", folder.display()))?);
         let _alive = File::open(&folder).and_then(|file| file.lock().map(|()| file)).context("cannot lock the run")?;
         let log = File::options().append(true).create_new(true).mode(0o600).open(folder.join(AUDIT_FILE));
         let audit = Some(AuditLog::new(log.context("cannot start the audit log")?));
         let views = Arc::new(Mutex::new(Views { audit, tally: Tally::default(), fault: None }));
-        let mut recorder = Self { scope, folder, record, views: views.clone(), lost: Arc::default(), _alive };
+        let mut recorder = Self { scope, folder, record, views: views.clone(), lost: Arc::default(), _alive, reserve };
         recorder.save()?;
         let lost = recorder.lost.clone();
         recorder.scope.events.subscribe(move |stamped| {
@@ -83,6 +97,11 @@ impl Recorder {
     pub fn finish(&mut self, ending: Result<()>, output: &[u8]) -> Result<()> {
         self.record.output.sha256 = sha256(output);
         let kept = write_private(&self.folder.join(OUTPUT_FILE), output);
+        self.reserve = None;
+        if kept.is_err() {
+            self.record.output.sha256 = sha256("");
+            let _ = write_private(&self.folder.join(OUTPUT_FILE), b"");
+        }
         let fault = self.views.lock().unwrap_or_else(PoisonError::into_inner).fault.take();
         self.set_ending(ending.and(kept).and(fault.map_or(Ok(()), Err)));
         self.scope.events.emit(Event::Finished { status: self.record.status, reason: self.record.reason.clone() });
@@ -108,12 +127,7 @@ impl Recorder {
     }
 
     fn save(&mut self) -> Result<()> {
-        let mut redacted = serde_json::to_value(&self.record).context("cannot encode the record")?;
-        self.scope.redactor.document(&mut redacted);
-        self.record = serde_json::from_value(redacted).map_err(|_| {
-            Error::blocked("secret.keyword", "a secret's value is a keyword of the permit, so no record can be kept")
-                .fix("set each secret to its real value; list a setting under the skill's `env` in skillgate.yml")
-        })?;
+        self.record = self.record.redacted(&self.scope.redactor)?;
         let mut text = serde_json::to_vec_pretty(&self.record).context("cannot encode the record")?;
         text.push(b'\n');
         write_private(&self.folder.join(RECORD_FILE), &text)

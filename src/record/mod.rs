@@ -5,11 +5,12 @@ mod folder;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Status};
+use crate::error::{Context, Error, Result, Status};
 use crate::event::{Change, Effect, Event, Process, Tokens, Turn};
 use crate::finding::Finding;
 use crate::github::Job;
 use crate::permit::Permit;
+use crate::secret::Redactor;
 
 pub use crate::private::{private_folder, write_private};
 pub use folder::Recorder;
@@ -53,6 +54,18 @@ pub struct Record {
 }
 
 impl Record {
+    /// It fails where a secret is a word that the permit cannot do without.
+    pub fn redacted(&self, redactor: &Redactor) -> Result<Self> {
+        let mut redacted = serde_json::to_value(self).context("cannot encode the record")?;
+        redactor.document(&mut redacted);
+        serde_json::from_value(redacted).map_err(|_| {
+            let name = serde_json::to_vec(&self.permit).ok().and_then(|permit| redactor.find(&permit));
+            let name = name.map_or("a secret".to_owned(), |name| name.to_string());
+            Error::blocked("secret.keyword", format!("the value of {name} is a word that the run's permit needs"))
+                .fix("set each secret to its real value; list a setting under the skill's `env` in skillgate.yml")
+        })
+    }
+
     /// The config that would allow what was refused, during the run or at the check of its change.
     pub fn advice(&self) -> Option<String> {
         let late = self.findings.iter().filter(|finding| !self.tally.refusals.contains(finding));

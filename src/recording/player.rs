@@ -8,17 +8,19 @@ use serde_json::json;
 
 use super::likeness::{Clocks, Swap};
 use super::{Recording, mask};
-use crate::error::{Context, Error, Result, Status};
+use crate::env::Env;
+use crate::error::{Error, Result, Status};
 use crate::event::{Answer, Said, Sent, Tokens};
 use crate::finding::Finding;
 use crate::scope::Playback;
+use crate::stage::Temp;
 
 pub const UNRECORDED: &str = "replay.unrecorded";
 
 /// For one replay.
 pub struct Player {
     pub recording: Arc<Recording>,
-    scratch: tempfile::TempDir,
+    scratch: Temp,
     began: Timestamp,
     played: Mutex<Played>,
 }
@@ -33,9 +35,8 @@ pub(super) struct Played {
 }
 
 impl Player {
-    pub fn new(recording: Arc<Recording>) -> Result<Self> {
-        let scratch =
-            tempfile::Builder::new().prefix("skillgate-replay-").tempdir().context("cannot start a replay")?;
+    pub fn new(recording: Arc<Recording>, env: &Env) -> Result<Self> {
+        let scratch = Temp::create(env)?;
         let played = Played { matched: vec![None; recording.course.requests.len()], ..Played::default() };
         Ok(Self { recording, scratch, began: Timestamp::now(), played: Mutex::new(played) })
     }

@@ -121,15 +121,16 @@ pub async fn taped(request: Request, tape: Tape, env: &Env, watcher: Sink) -> Re
 async fn run_plan(plan: Plan, request: Request, env: &Env, watcher: Sink) -> Result<Outcome> {
     let scope = &plan.scope;
     let upload = request.upload.as_ref().map(|url| Upload::admit(url, &scope.permit)).transpose();
-    let upload = match validity::require(scope).await.and(upload) {
-        Ok(upload) => upload,
+    let mut stop = Stop::after(scope.permit.limits.timeout, request.cancel.clone(), &scope.overdue)?;
+    let record = plan.start_record(&request).redacted(&scope.redactor);
+    let (upload, record) = match validity::require(scope).await.and_then(|()| Ok((upload?, record?))) {
+        Ok(admitted) => admitted,
         Err(error) => return refusal::record(error, &request, env, watcher),
     };
     let mut left = Leavings { fleet: Fleet::from_env(env)?, ..Leavings::default() };
-    let mut stop = Stop::after(scope.permit.limits.timeout, request.cancel.clone())?;
     scope.events.subscribe(watcher);
     let capture = plan.tape.start(&plan, &request)?;
-    let mut recorder = Recorder::start(scope.clone(), plan.start_record(&request))?;
+    let mut recorder = Recorder::start(scope.clone(), record)?;
     let is_own_run = request.command.is_none() && scope.playback.is_none();
     let trace = if is_own_run { Trace::start(scope, plan.started_at) } else { None };
     plan.findings.iter().for_each(|finding| scope.events.emit(Event::Notice(finding.clone())));

@@ -54,7 +54,7 @@ async fn round(
     env: &Env,
     watcher: Sink,
 ) -> Result<(Outcome, Vec<Divergence>)> {
-    let player = Arc::new(Player::new(recording.clone())?);
+    let player = Arc::new(Player::new(recording.clone(), env)?);
     let skill = recording::owner(file).map_or_else(|| recording.skill.clone(), |skill| skill.display().to_string());
     let request = Request {
         var: Some(recording.var.clone()),

@@ -1,11 +1,13 @@
 //! What ends a run early: its time limit, a signal, or its caller.
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::config::Duration;
 use crate::error::{Context, Error, Result};
+use crate::overdue::Overdue;
 
 pub struct Signals {
     interrupt: Signal,
@@ -39,12 +41,20 @@ pub struct Stop {
     deadline: Instant,
     signals: Signals,
     caller: CancellationToken,
+    /// Declares the run overdue, also while no `guard` listens.
+    _watch: JoinSet<()>,
 }
 
 impl Stop {
     /// From here on a signal no longer kills the runner, so that it can leave a record.
-    pub fn after(limit: Duration, caller: CancellationToken) -> Result<Self> {
-        Ok(Self { limit, deadline: Instant::now() + limit.0, signals: Signals::listen()?, caller })
+    pub fn after(limit: Duration, caller: CancellationToken, overdue: &Overdue) -> Result<Self> {
+        let (deadline, mut _watch) = (Instant::now() + limit.0, JoinSet::new());
+        let (mut signals, cancel, overdue) = (Signals::listen()?, caller.clone(), overdue.clone());
+        _watch.spawn(async move {
+            let _ = tokio::time::timeout_at(deadline, cancel.run_until_cancelled(signals.next())).await;
+            overdue.declare();
+        });
+        Ok(Self { limit, deadline, signals: Signals::listen()?, caller, _watch })
     }
 
     /// Drops `work` if the run must end first.

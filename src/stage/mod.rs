@@ -21,7 +21,7 @@ use copy::{Copied, Copier};
 pub use copy::{Original, Stamp};
 pub use folder::{Folder, Node, split};
 pub use list::{branch, commit, walk, work_tree};
-use temp::Temp;
+pub use temp::Temp;
 
 /// Dropping it removes the copy.
 pub struct Stage {

@@ -1,4 +1,4 @@
-//! The folder that holds a stage. It goes with its run, or with the next one if its run was killed.
+//! A temporary folder, such as that of a stage. It goes with its run, or with the next one if its run was killed.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
@@ -13,8 +13,9 @@ use crate::env::Env;
 use crate::error::{Context, Result};
 
 pub const PREFIX: &str = "skillgate-stage-";
-/// Made once the lock is held, so that a folder which is just being made is never taken for a stale one.
+/// Made once the lock is held. Without it, a folder is taken for a stale one only while it is empty.
 const MARK: &str = "locked";
+const MAX_TRIES: usize = 20;
 const MAX_OPEN_FOLDERS: usize = 64;
 
 pub struct Temp {
@@ -35,8 +36,11 @@ impl Temp {
             Ok(Self { path, _lock: lock })
         };
         sweep(parent);
-        create()
-            .context(format_args!("cannot make the stage in {}", parent.display()))
+        // Another run's sweep can take the folder before it is locked.
+        let is_swept = |made: &io::Result<Self>| made.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+        let made = std::iter::repeat_with(create).take(MAX_TRIES).find(|made| !is_swept(made));
+        made.unwrap_or_else(create)
+            .context(format_args!("cannot make a temporary folder in {}", parent.display()))
             .map_err(|error| error.fix("set TMPDIR to a folder with room for a copy of the repository"))
     }
 
@@ -56,11 +60,11 @@ fn sweep(parent: &Path) {
     for entry in entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
         let is_ours = entry.metadata().is_ok_and(|it| it.is_dir() && it.uid() == rustix::process::geteuid().as_raw());
         if is_ours
-            && entry.path().join(MARK).exists()
             && let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()
         {
-            let _ = remove(&entry.path());
+            let path = entry.path();
+            let _ = if path.join(MARK).exists() { remove(&path) } else { std::fs::remove_dir(&path) };
         }
     }
 }

@@ -3,30 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::{Edit, Files};
+use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Remote};
 use crate::input;
+use crate::stage::Temp;
 
-const NAME: &str = "skillgate-state";
+pub const NAME: &str = "skillgate-state";
 const BUILT: &str = "refs/skillgate/built";
 
 /// It works in a bare repository of its own, so the checkout's tree, index, refs and depth stay as they are.
 pub struct Branch {
-    remote: Remote,
-    _scratch: tempfile::TempDir,
-    tip: Option<String>,
+    pub remote: Remote,
+    _scratch: Temp,
+    pub tip: Option<String>,
+    /// Later fetches bring all that is new, so that they show whether a push has landed.
+    is_fetched: bool,
     /// The object at each path of the tip, and its size.
     blobs: BTreeMap<String, (String, u64)>,
 }
 
 impl Branch {
-    pub fn open(remote: Remote) -> Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("skillgate-state-").tempdir().context("cannot make a folder")?;
-        Ok(Self { remote: remote.apart(scratch.path())?, _scratch: scratch, tip: None, blobs: BTreeMap::new() })
+    pub fn open(env: &Env, remote: Remote) -> Result<Self> {
+        let scratch = Temp::create(env)?;
+        Ok(Self {
+            remote: remote.apart(scratch.path())?,
+            _scratch: scratch,
+            tip: None,
+            is_fetched: false,
+            blobs: BTreeMap::new(),
+        })
     }
 
     pub fn refresh(&mut self) -> Result<()> {
-        self.tip = if self.tip.is_some() { self.remote.fetch(NAME)? } else { self.remote.fetch_tip(NAME)? };
+        self.tip = if self.is_fetched { self.remote.fetch(NAME)? } else { self.remote.fetch_tip(NAME)? };
+        self.is_fetched = true;
         let list = |tip| git::output(&mut self.remote.git(&["ls-tree", "-r", "-l", "-z", "--full-tree", tip]), b"");
         let listed = self.tip.as_deref().map(list).transpose()?.unwrap_or_default();
         let entry = |line: &str| {
@@ -39,10 +50,7 @@ impl Branch {
     }
 
     /// One commit on the tip that was last fetched.
-    pub fn push(&self, edits: &[Edit], title: &str) -> Result<()> {
-        if edits.is_empty() {
-            return Ok(());
-        }
+    pub fn commit(&self, edits: &[Edit], title: &str) -> Result<String> {
         let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
         let now = jiff::Timestamp::now().as_second();
         let mut script = format!("commit {BUILT}\nmark :1\ncommitter skillgate <> {now} +0000\n").into_bytes();
@@ -56,7 +64,7 @@ impl Branch {
         }
         script.extend(b"\nget-mark :1\n");
         let commit = git::output(&mut self.remote.git(&["fast-import", "--quiet", "--force"]), &script)?;
-        self.remote.push(String::from_utf8_lossy(&commit).trim(), NAME)
+        Ok(String::from_utf8_lossy(&commit).trim().to_owned())
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::{Durability, Edit, Files};
 use crate::error::{Context, Result};
 use crate::input;
-use crate::private::private_folder;
+use crate::private::{append_whole, private_folder};
 
 pub struct Folder {
     repository: PathBuf,
@@ -56,8 +56,11 @@ fn write_in_place(path: &Path, edit: &Edit) -> io::Result<()> {
     let mut options = File::options();
     options.write(true).append(edit.append).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
     let mut file = options.open(path)?;
+    if edit.append {
+        return append_whole(&mut file, &edit.bytes);
+    }
     file.write_all(&edit.bytes)?;
-    if edit.append { Ok(()) } else { file.set_len(edit.bytes.len() as u64) }
+    file.set_len(edit.bytes.len() as u64)
 }
 
 impl Files for Folder {

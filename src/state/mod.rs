@@ -17,8 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
-use crate::git::{self, Remote};
+use crate::git::{self, Remote, Unanswered};
 use crate::github::Job;
+use crate::overdue::Overdue;
 use crate::pattern::{HostFacts, HostPattern};
 use crate::scope::Scope;
 use branch::Branch;
@@ -83,8 +84,16 @@ impl Store {
     pub fn open(place: Place, env: &Env, repository: &Path, hosts: &BTreeMap<HostPattern, HostFacts>) -> Result<Self> {
         Ok(Self(match place {
             Place::Folder => Backend::Folder(Folder::of(repository)),
-            Place::Branch => Backend::Branch(Box::new(Branch::open(Remote::origin(env, repository, hosts)?)?)),
+            Place::Branch => Backend::Branch(Box::new(Branch::open(env, Remote::origin(env, repository, hosts)?)?)),
         }))
+    }
+
+    /// For a run, which waits less for origin once it is overdue.
+    pub fn until(mut self, overdue: &Overdue) -> Self {
+        if let Backend::Branch(branch) = &mut self.0 {
+            branch.remote = branch.remote.clone().until(overdue);
+        }
+        self
     }
 
     /// Does `work` with a run's store, off the runtime's thread.
@@ -94,7 +103,8 @@ impl Store {
     ) -> Result<T> {
         let scope = scope.clone();
         let task = tokio::task::spawn_blocking(move || {
-            work(&mut Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts)?, &scope)
+            let store = Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts)?;
+            work(&mut store.until(&scope.overdue), &scope)
         });
         task.await.context("the state store stopped")?
     }
@@ -111,7 +121,7 @@ impl Store {
     }
 
     /// Keeps what `change` puts, unless it fails, and no other change comes between its reads and its writes. After a
-    /// lost race `change` is called again, and may then find what an earlier call of its own put.
+    /// lost race `change` is called again.
     pub fn update<T>(
         &mut self,
         durability: Durability,
@@ -128,11 +138,20 @@ impl Store {
                 let (value, edits) = decide(folder)?;
                 folder.apply(&edits, durability).map(|()| value)
             }
-            Backend::Branch(branch) => git::retry(|| {
-                branch.refresh()?;
-                let (value, edits) = decide(&**branch)?;
-                branch.push(&edits, title).map(|()| value)
-            }),
+            Backend::Branch(branch) => {
+                let mut unanswered = Unanswered::default();
+                git::retry(|| {
+                    branch.refresh()?;
+                    if let Some(value) = branch.tip.as_ref().and_then(|tip| unanswered.landed(&branch.remote, tip)) {
+                        return Ok(value);
+                    }
+                    let (value, edits) = decide(&**branch)?;
+                    if edits.is_empty() {
+                        return Ok(value);
+                    }
+                    unanswered.push(&branch.remote, &branch.commit(&edits, title)?, branch::NAME, value)
+                })
+            }
         }
     }
 }

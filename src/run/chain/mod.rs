@@ -14,10 +14,11 @@ use super::stop::Stop;
 use super::{Request, run_plan};
 use crate::config::{self, Config, DataClass, OnError, Step};
 use crate::env::Env;
-use crate::error::{Error, Result, Status};
+use crate::error::{Context, Error, Result, Status};
 use crate::event::Sink;
 use crate::finding::{Finding, Severity};
 use crate::github::fork::Base;
+use crate::overdue::Overdue;
 use crate::record::{FileDigest, OUTPUT_FILE, Record};
 use crate::scan::stored::Persisted;
 use crate::schedule::{self, SLOT_TAKEN};
@@ -43,6 +44,7 @@ pub struct Chain<'a> {
     env: &'a Env,
     config: Config,
     shape: config::Chain,
+    overdue: Overdue,
 }
 
 /// All of it is redacted.
@@ -68,7 +70,7 @@ impl<'a> Chain<'a> {
         let name = config::Chain::name_in(wanted);
         let Some(shape) = config.chains.get(name).cloned() else { return Ok(None) };
         let request = Request { skill: config::Chain::label(policy, name), ..request.clone() };
-        Ok(Some(Self { request, env, config, shape }))
+        Ok(Some(Self { request, env, config, shape, overdue: Overdue::default() }))
     }
 
     /// An error means that no step began, or that the chain's record could not be kept.
@@ -78,11 +80,11 @@ impl<'a> Chain<'a> {
             longest => longest,
         };
         let is_admitted = longest.is_ok();
-        let mut stop = Stop::after(NO_TIMEOUT, self.request.cancel.clone())?;
+        let mut stop = Stop::after(NO_TIMEOUT, self.request.cancel.clone(), &self.overdue)?;
         let mut outcome = ChainOutcome { record: self.start_record(), output: Vec::new() };
         outcome.record.save(&self.request.repository, b"")?;
 
-        let claimed = longest.and_then(|longest| self.claim(&outcome.record.id, longest));
+        let claimed = async { self.claim(&outcome.record.id, longest?).await }.await;
         let ending = match &claimed {
             Ok(_) => self.steps(&mut outcome, &mut stop, watcher).await,
             Err(error) => Err(error.clone()),
@@ -93,7 +95,7 @@ impl<'a> Chain<'a> {
         record.reason = ending.as_ref().err().map(crate::record::reason);
         record.findings = ending.err().map(|error| error.findings).unwrap_or_default();
         if is_admitted && !self.request.dry_run && !record.findings.iter().any(|finding| finding.rule == SLOT_TAKEN) {
-            record.notices.extend(self.keep(record, claimed.unwrap_or(false)).err().map(|error| {
+            record.notices.extend(self.keep(record, claimed.unwrap_or(false)).await.err().map(|error| {
                 let message = format!("the chain's summary is not kept: {}", crate::record::reason(&error));
                 Finding::new(Severity::Medium, "chain.not-kept", message)
             }));
@@ -119,6 +121,8 @@ impl<'a> Chain<'a> {
     }
 
     async fn steps(&self, outcome: &mut ChainOutcome, stop: &mut Stop, watcher: impl Fn() -> Sink) -> Result<()> {
+        // A signal may have come during the claim.
+        stop.guard(async { Ok(()) }).await?;
         let (earlier, mut outputs, mut failures) = (self.earlier_tries()?, Outputs::new(), Vec::<Error>::new());
         let mut position = 0;
         for step in &self.shape.steps {
@@ -183,15 +187,22 @@ impl<'a> Chain<'a> {
         run_plan(plan, request, self.env, watcher).await.map(|outcome| (outcome.record, outcome.output))
     }
 
-    /// The store blocks, which is harmless here: it is used only while no step runs.
     fn store(&self) -> Result<Store> {
-        Store::open(Place::usual(self.env), self.env, &self.request.repository, &self.config.hosts)
+        let store = Store::open(Place::usual(self.env), self.env, &self.request.repository, &self.config.hosts)?;
+        Ok(store.until(&self.overdue))
+    }
+
+    /// Off the runtime's thread, so that a signal is heard while origin keeps it waiting.
+    async fn update(&self, work: impl FnOnce(&mut Store, &str) -> Result<()> + Send + 'static) -> Result<()> {
+        let (mut store, label) = (self.store()?, self.request.skill.clone());
+        tokio::task::spawn_blocking(move || work(&mut store, &label)).await.context("the state store stopped")?
     }
 
     /// Whether it now holds a slot.
-    fn claim(&self, id: &str, longest: Duration) -> Result<bool> {
+    async fn claim(&self, id: &str, longest: Duration) -> Result<bool> {
         let Some(slot) = self.request.slot.filter(|_| !self.request.dry_run) else { return Ok(false) };
-        schedule::hold(&mut self.store()?, &self.request.skill, id, slot, longest, self.env).map(|()| true)
+        let (id, env) = (id.to_owned(), self.env.clone());
+        self.update(move |store, label| schedule::hold(store, label, &id, slot, longest, &env)).await.map(|()| true)
     }
 
     fn earlier_tries(&self) -> Result<BTreeMap<String, String>> {
@@ -210,10 +221,10 @@ impl<'a> Chain<'a> {
         )
     }
 
-    fn keep(&self, record: &ChainRecord, claimed: bool) -> Result<()> {
+    async fn keep(&self, record: &ChainRecord, claimed: bool) -> Result<()> {
         let class = self.shape.skills().map(|skill| self.config.class_of(skill)).max();
         let summary = record.summary(class, Attempt::of(self.env));
-        schedule::keep(&mut self.store()?, &self.request.skill, &summary, None, claimed)
+        self.update(move |store, label| schedule::keep(store, label, &summary, None, claimed)).await
     }
 
     fn start_record(&self) -> ChainRecord {
