@@ -1,5 +1,6 @@
 //! Irreversible effects across runs: the intent before, the receipt after, and the operator's word where none came.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -19,6 +20,7 @@ pub const SECOND_TRY: SignedDuration = SignedDuration::from_hours(6);
 /// For how long an intent with no receipt is as likely to be on its way as to be lost.
 const UNDER_WAY: SignedDuration = SignedDuration::from_mins(2);
 const MARK_DIGITS: usize = 4;
+pub(super) const UNLISTED: &str = "effect.payment-unlisted";
 
 /// Before a run begins, so that no model is paid for a run that could send nothing.
 pub async fn require_settled(scope: &Arc<Scope>) -> Result<()> {
@@ -42,10 +44,15 @@ fn all_settled(scope: &Scope, kept: &Intents) -> Result<()> {
 }
 
 pub(super) fn how_to_settle(scope: &Scope, id: &str) -> String {
+    let command = settle_command(scope, id);
+    let list =
+        if scope.permit.mode == Mode::Write { "; the skill's own list of what it has sent may lack it" } else { "" };
+    format!("the operator asks the service whether it arrived, then runs `{command}` with --sent or --not-sent{list}")
+}
+
+fn settle_command(scope: &Scope, id: &str) -> String {
     let branch = if Place::usual(&scope.env) == Place::Branch { " --branch" } else { "" };
-    format!(
-        "the operator asks the service whether it arrived, then runs `skillgate effects settle {id}{branch}` with --sent or --not-sent"
-    )
+    format!("skillgate effects settle {id}{branch}")
 }
 
 /// `rules` are the irreversible entries that the request with this `digest` uses.
@@ -65,6 +72,7 @@ pub(super) fn draft(scope: &Scope, var: &str, digest: &str, kind: EffectKind, ru
         outcome: Fate::Unknown,
         status: None,
         settled_at: None,
+        acknowledged: false,
     }
 }
 
@@ -77,7 +85,8 @@ fn name(scope: &Scope, rule: &EffectRule) -> String {
 }
 
 /// Makes `intent` durable, unless earlier runs may have sent the like for the same occasion: then it gives theirs.
-pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Vec<Intent>> {
+/// `known` are the earlier intents of which this run has been told.
+pub(super) async fn open(scope: &Arc<Scope>, intent: Intent, known: HashSet<String>) -> Result<Vec<Intent>> {
     Store::with(scope, move |store, scope| {
         let skill = &scope.permit.skill;
         let listed: Vec<_> = scope.permit.effects.iter().map(|rule| name(scope, rule)).collect();
@@ -94,6 +103,15 @@ pub(super) async fn open(scope: &Arc<Scope>, intent: Intent) -> Result<Vec<Inten
             if !earlier.is_empty() {
                 return Ok(earlier);
             }
+            let mut unknown = kept.intents.iter().filter(|earlier| is_like(earlier) && !known.contains(&earlier.id));
+            if let Some(Intent { id, run, .. }) = unknown.find(|earlier| may_pay_again(&intent, earlier, last_ok)) {
+                let message = format!("this payment is not sent: the run {run} paid and has not ended well, so the skill's files may not show that");
+                let fix = format!(
+                    "bring the files up to date, as by that run's change.patch, then run `{} --sent`",
+                    settle_command(scope, id)
+                );
+                return Err(Error::blocked(UNLISTED, message).fix(fix));
+            }
             kept.intents.retain(|old| old.id != intent.id && intent.at.duration_since(old.at) < RECEIPTS_KEPT);
             kept.intents.push(intent.clone());
             state.put(skill, &kept);
@@ -108,7 +126,7 @@ fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
     if new.run == earlier.run || earlier.outcome == Fate::NotSent {
         return false;
     }
-    let sent_since_ok = earlier.outcome == Fate::Sent && last_ok.is_none_or(|ok| ok < earlier.at);
+    let sent_since_ok = is_sent_since(earlier, last_ok);
     // That run delivered no files, so the skill's own list lacks the request, however much later it runs again.
     if sent_since_ok && is_identical(new, earlier) {
         return true;
@@ -125,6 +143,21 @@ fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
         }
         _ => false,
     }
+}
+
+fn is_sent_since(earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
+    earlier.outcome == Fate::Sent && last_ok.is_none_or(|ok| ok < earlier.at)
+}
+
+/// Whether `new` may be `earlier` in other words, asked for by a skill whose own list of payments was lost with its run.
+fn may_pay_again(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
+    let is_listed_payment = |intent: &Intent| intent.kind == EffectKind::Pay && intent.request_mark.is_some();
+    let is_same_try = new.run == earlier.run || new.workflow.is_some() && new.workflow == earlier.workflow;
+    is_listed_payment(new)
+        && is_listed_payment(earlier)
+        && !is_same_try
+        && !earlier.acknowledged
+        && is_sent_since(earlier, last_ok)
 }
 
 pub(super) fn is_identical(new: &Intent, earlier: &Intent) -> bool {
@@ -166,19 +199,19 @@ pub fn list(store: &mut Store) -> Result<Vec<Listed>> {
     Ok(all)
 }
 
-/// Keeps the operator's word on an outcome that was unknown.
+/// Keeps the operator's word on an outcome that was unknown, or on a payment whose run did not end well.
 pub fn settle(store: &mut Store, id: &str, outcome: Fate) -> Result<Listed> {
     store.update(Durability::Synced, &format!("Settle the effect {id}: {outcome}"), |state| {
         for (skill, mut kept) in state.view.all::<Intents>()? {
             let Some(intent) = kept.intents.iter_mut().find(|intent| intent.id == id) else { continue };
-            if intent.outcome == outcome {
-                return Ok(Listed { skill, intent: intent.clone() });
-            }
-            if intent.outcome != Fate::Unknown {
+            if ![Fate::Unknown, outcome].contains(&intent.outcome) {
                 let message = format!("the outcome of {id} is known: {}", intent.outcome);
                 return Err(Error::invalid("effect.settled", message).fix("to send it anew, start a new run"));
             }
-            (intent.outcome, intent.settled_at) = (outcome, Some(Timestamp::now()));
+            if intent.outcome == Fate::Unknown {
+                (intent.outcome, intent.settled_at) = (outcome, Some(Timestamp::now()));
+            }
+            intent.acknowledged = outcome == Fate::Sent;
             let intent = intent.clone();
             state.put(&skill, &kept);
             return Ok(Listed { skill, intent });

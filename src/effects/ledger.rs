@@ -92,14 +92,17 @@ impl Ledger {
         // From here the run is undecidable until something better is known, even if this call is dropped.
         self.tally().halt = Some(self.unknown(&act.title, &intent.id, None));
         fault::point("effect.before-intent");
-        match intents::open(&self.scope, intent.clone()).await {
+        let known = self.tally().matched.clone();
+        match intents::open(&self.scope, intent.clone(), known).await {
             Ok(earlier) if earlier.is_empty() => {
                 fault::point("effect.after-intent");
                 let turn = Turn::Alone { _held: turn };
                 Ok(Decision::Go(Pass::new(self, &act.title, kind, id, turn)))
             }
             Ok(earlier) => self.repeated(&act.title, &intent, earlier),
-            Err(error) if error.status == Status::Undecidable => Err(self.stop(error)),
+            Err(error) if error.status == Status::Undecidable || error.has_rule(intents::UNLISTED) => {
+                Err(self.stop(error))
+            }
             Err(mut error) => {
                 for finding in &mut error.findings {
                     finding.message =

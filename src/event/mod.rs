@@ -192,11 +192,14 @@ pub struct Notification {
     /// Those that are known to have arrived.
     pub sent: usize,
     pub error: Option<String>,
+    /// In Actions, once all of it has arrived: what a re-run knows it by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mark: Option<String>,
 }
 
 impl std::fmt::Display for Notification {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { channel, outcome, parts, sent, error } = self;
+        let Self { channel, outcome, parts, sent, error, .. } = self;
         write!(f, "{channel}: {outcome}")?;
         error.iter().try_for_each(|error| write!(f, " after {sent} of {parts} parts: {error}"))
     }

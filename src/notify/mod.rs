@@ -1,17 +1,18 @@
 //! Sends what a skill hands to `notify` to the operator's channels.
 
 mod render;
+mod rerun;
 mod spans;
 mod split;
 mod target;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use serde_json::Value;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio::time::Instant;
 
 use crate::broker::Courier;
@@ -22,7 +23,8 @@ use crate::finding::{Finding, Severity};
 use crate::http::call::REFUSED;
 use crate::http::notify::{Answer, Level, MAX_TEXT_BYTES, Message};
 use crate::scope::Scope;
-use crate::text::{commas, sha256};
+use crate::state::Attempt;
+use crate::text::commas;
 use target::Target;
 
 const SKIPPED: &str = "nothing was sent";
@@ -34,6 +36,7 @@ pub struct Notifier {
     scope: Arc<Scope>,
     /// Held for the whole of a message, so that the parts of two do not mix.
     history: Mutex<History>,
+    sent_before: OnceCell<BTreeSet<String>>,
 }
 
 #[derive(Default)]
@@ -57,7 +60,7 @@ impl History {
 #[derive(Default)]
 struct Line {
     free_at: Option<Instant>,
-    /// By each message's digest.
+    /// By each message's mark.
     messages: BTreeMap<String, Progress>,
 }
 
@@ -83,7 +86,7 @@ impl Courier for Notifier {
 
 impl Notifier {
     pub fn new(scope: Arc<Scope>) -> Self {
-        Self { scope, history: Mutex::default() }
+        Self { scope, history: Mutex::default(), sent_before: OnceCell::new() }
     }
 
     async fn notify(&self, request: &[u8]) -> Result<Answer, Finding> {
@@ -131,12 +134,16 @@ impl Notifier {
             events.emit(Event::Preview { title, content: Some(render::email(&spans).0) });
             return skipped("this is a dry run, so it was only shown".to_owned());
         }
-        for target in &targets {
-            history.channels.entry(target.channel).or_default();
+        let sent_before = self.sent_before.get_or_init(|| rerun::sent_before(&self.scope)).await;
+        for (target, parts) in targets.iter().zip(&bodies) {
+            let (line, mark) = (history.channels.entry(target.channel).or_default(), target.mark(parts));
+            if sent_before.contains(&mark) {
+                line.messages.insert(mark, Progress { sent: parts.len(), in_doubt: false });
+            }
         }
         // Both are in the channels' order.
         let work = targets.iter().zip(&bodies).zip(history.channels.values_mut());
-        let reports = join_all(work.map(|((target, parts), line)| send(events, target, parts, line))).await;
+        let reports = join_all(work.map(|((target, parts), line)| send(&self.scope, target, parts, line))).await;
         Ok(Answer {
             status: reports.iter().any(|report| report.error.is_some()).into(),
             lines: reports.iter().map(ToString::to_string).collect(),
@@ -162,12 +169,15 @@ impl Notifier {
 }
 
 /// Goes on from where an earlier call with the same message stopped, unless a part of that may have arrived.
-async fn send(events: &Events, target: &Target<'_>, parts: &[Value], line: &mut Line) -> Notification {
-    let progress = line.messages.entry(sha256(commas(parts))).or_default();
+async fn send(scope: &Scope, target: &Target<'_>, parts: &[Value], line: &mut Line) -> Notification {
+    let (events, mark) = (&scope.events, target.mark(parts));
+    let progress = line.messages.entry(mark.clone()).or_default();
     let error = Some("the call was cut short".to_owned());
     let (channel, outcome) = (target.channel.to_string(), EffectOutcome::Unknown);
-    let mut entry =
-        Entry { events, report: Notification { channel, outcome, parts: parts.len(), sent: progress.sent, error } };
+    let mut entry = Entry {
+        events,
+        report: Notification { channel, outcome, parts: parts.len(), sent: progress.sent, error, mark: None },
+    };
     let report = &mut entry.report;
     if progress.in_doubt {
         report.error = Some("an earlier call may have delivered it".to_owned());
@@ -191,6 +201,7 @@ async fn send(events: &Events, target: &Target<'_>, parts: &[Value], line: &mut 
         report.sent += 1;
     }
     (report.outcome, report.error) = (outcome, None);
+    report.mark = Attempt::of(&scope.env).map(|_| mark);
     report.clone()
 }
 

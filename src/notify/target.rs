@@ -66,6 +66,11 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Tells a message from others. The channel's secrets go into it, so that nobody can test a guess against it.
+    pub fn mark(&self, parts: &[Value]) -> String {
+        crate::text::sha256(json!([self.values, parts]).to_string())[..16].to_owned()
+    }
+
     fn recipients(&self) -> impl Iterator<Item = &str> {
         self.values[1..].iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty())
     }

@@ -113,6 +113,7 @@ pub async fn finish(
         changes: record.tally.changes.len(),
         effects: record.tally.effects.len(),
         refusals: record.tally.refusal_count,
+        notified: record.tally.notifications.iter().filter_map(|message| message.mark.clone()).collect(),
     };
     let claimed = claim.is_some();
     let kept =

@@ -68,6 +68,9 @@ pub struct Intent {
     pub status: Option<u16>,
     /// When the operator gave the outcome, where the run could not.
     pub settled_at: Option<Timestamp>,
+    /// The operator has said that it was sent, and so answers for the skill's own list of what is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub acknowledged: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +140,9 @@ pub struct Summary {
     pub changes: usize,
     pub effects: usize,
     pub refusals: u64,
+    /// The mark of each message that a channel has taken whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notified: Vec<String>,
 }
 
 /// What a skill printed when it last ended well, redacted.

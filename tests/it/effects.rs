@@ -104,12 +104,33 @@ fn a_later_slot_does_not_send_again_what_a_run_sent_before_its_files_were_lost()
         };
         run(1, "a", mishap).exits(code);
         assert!(!world.project.path("paid").exists());
-        run(2, "b a", "true").exits(0).says("effect.already-sent");
+        run(2, "a b", "true").exits(0).says("effect.already-sent");
         assert_eq!(world.sent(), ["/pay a", "/pay b"]);
-        assert_eq!(world.project.read("paid"), "b\na\n");
+        assert_eq!(world.project.read("paid"), "a\nb\n");
         world.project.write("paid", "");
         run(3, "a", "true").exits(0);
         assert_eq!(world.sent().len(), 3);
+    }
+}
+
+#[test]
+fn after_a_payment_whose_files_were_lost_no_other_goes_until_the_operator_has_seen_to_them() {
+    let script = r#"grep -qs $var paid || { post $1 "$var $RANDOM$RANDOM"; echo $var >> paid; }; [ $var = b ]"#;
+    for (entry, path, code) in [(PAY, "pay", 3), (MAIL, "mail", 0)] {
+        let world = World::new(&[entry], &script.replace("$1", path));
+        let run = |day, var| {
+            world.project.skillgate(&["run", "s", "--slot", &format!("2026-03-0{day}T08:00:00Z"), "--var", var])
+        };
+        run(1, "a").exits(1);
+        if code == 3 {
+            let id = world.unsettled(&["--all"])[0]["id"].as_str().unwrap().to_owned();
+            run(2, "a").exits(3).says("effect.payment-unlisted").says(&format!("effects settle {id} --sent"));
+            assert_eq!(world.sent().len(), 1);
+            world.project.git(&["apply", world.project.run_dirs()[0].join("change.patch").to_str().unwrap()]);
+            world.project.skillgate(&["effects", "settle", &id, "--sent"]).exits(0);
+        }
+        run(3, "b").exits(0);
+        assert_eq!(world.sent().len(), 2);
     }
 }
 

@@ -84,6 +84,7 @@ impl ChainRecord {
             changes: 0,
             effects: 0,
             refusals: 0,
+            notified: Vec::new(),
         }
     }
 }
