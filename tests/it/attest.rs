@@ -1,12 +1,10 @@
 //! Signing against a loopback Sigstore, and verifying with gh, cosign and our own command.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
+use crate::support::sigstore::{Stack, forward};
 use crate::support::{self, Ended, Project, Received, Reply, Server};
 
 const REQUEST_TOKEN: &str = "made-up-oidc-request-token-71c2";
@@ -25,7 +23,7 @@ fn attested() -> Project {
 struct Job {
     project: Project,
     server: Server,
-    stack: Child,
+    stack: Stack,
 }
 
 impl Job {
@@ -39,11 +37,8 @@ impl Job {
         fault: impl Fn(&Received) -> Option<Reply> + Send + Sync + 'static,
     ) -> Self {
         let mut project = attested();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut stack = project.program(support::tool("cryptography/bin/python"));
-        stack.arg(support::shared().join("sigstore_stack.py")).arg(project.beside("stack"));
-        stack.args([&port.to_string(), visibility]).env("PATH", support::tool("cryptography/bin"));
-        let stack = stack.stderr(Stdio::null()).spawn().unwrap();
+        let stack = Stack::start(&project, visibility);
+        let port = stack.port;
         let server = Server::start(move |request| {
             fault(request).unwrap_or_else(|| match request.header("host") {
                 _ if is_probe(request) => Reply::json(422, &json!({ "message": "Invalid request" })),
@@ -54,13 +49,11 @@ impl Job {
         project.config(&format!("{config}\nhosts:\n{}{}", server.hosts(&PUBLIC_HOSTS), server.hosts(&GITHUB_HOSTS)));
         project.set("GITHUB_TOKEN", JOB_TOKEN).set("ACTIONS_ID_TOKEN_REQUEST_TOKEN", REQUEST_TOKEN);
         project.set("ACTIONS_ID_TOKEN_REQUEST_URL", "https://oidc.test/token?api-version=2.0").commit();
-        let job = Self { project, server, stack };
-        support::wait_until("the stack listens", || std::fs::read(job.root()).is_ok_and(|root| root.ends_with(b"\n")));
-        job
+        Self { project, server, stack }
     }
 
     fn root(&self) -> String {
-        self.project.beside("stack/root.jsonl").display().to_string()
+        self.stack.root.display().to_string()
     }
 
     fn file(&self, name: &str) -> String {
@@ -97,26 +90,9 @@ impl Job {
     }
 }
 
-impl Drop for Job {
-    fn drop(&mut self) {
-        let _ = self.stack.kill();
-        let _ = self.stack.wait();
-    }
-}
-
 /// Whether it only asks if the job may store attestations.
 fn is_probe(request: &Received) -> bool {
     request.path().ends_with("/attestations") && request.body == b"{}"
-}
-
-fn forward(port: u16, request: &Received) -> Reply {
-    let mut stack = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    let head =
-        format!("{} {} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", request.method, request.path(), request.body.len());
-    stack.write_all(&[head.as_bytes(), &request.body].concat()).unwrap();
-    let mut reply = Vec::new();
-    stack.read_to_end(&mut reply).unwrap();
-    Reply::raw(move |client| client.write_all(&reply))
 }
 
 #[test]

@@ -107,10 +107,9 @@ fn a_secret_that_is_a_word_of_the_record_or_part_of_a_digest_leaves_the_record_w
         }
         assert_eq!(project.audit("finished").len(), 1, "{secret}");
     }
-    project.set("GITHUB_TOKEN", "header").run("say").exits(3).says("secret.keyword");
-    for secret in ["skillgate", "workspace", "read", "exit"] {
+    for secret in ["header", "skillgate", "workspace", "read", "exit"] {
         project.set("GITHUB_TOKEN", secret).run("say").exits(3).says("the value of GITHUB_TOKEN is a word");
-        assert_eq!(project.record()["schema"], plain["schema"]);
+        assert_eq!(project.record()["findings"][0]["rule"], "secret.keyword");
     }
 }
 

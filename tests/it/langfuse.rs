@@ -120,15 +120,11 @@ fn spans_stream_while_the_run_goes_on_and_wait_out_a_passing_fault() {
 }
 
 #[test]
-fn a_hung_broken_or_refusing_langfuse_changes_nothing_but_a_notice() {
-    let replies: [(fn() -> Reply, _); 3] =
-        [(|| Reply::Hang, "too slow"), (Reply::hang_up, "no reply"), (|| Reply::new(401, ""), "check the keys")];
-    for (reply, words) in replies {
-        let collector = Server::start(move |_| reply());
-        let project = traced("", &collector);
-        project.script("s", "", "echo hi");
-        project.run("s").exits(0).prints("hi\n").says("langfuse.undelivered").says(words);
-    }
+fn a_langfuse_that_refuses_the_keys_changes_nothing_but_a_notice() {
+    let collector = Server::start(|_| Reply::new(401, ""));
+    let project = traced("", &collector);
+    project.script("s", "", "echo hi");
+    project.run("s").exits(0).prints("hi\n").says("langfuse.undelivered").says("check the keys");
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod dashboard;
 mod deliver;
 mod dependencies;
 mod effects;
+mod faults;
 mod first_steps;
 mod fleet;
 mod github;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
+use crate::schedule::{add_origin, in_job, on_origin};
 use crate::support::model::{Model, bash};
 use crate::support::{Project, Received, Reply, Server, wait_until};
 
@@ -158,6 +159,20 @@ fn a_rate_limit_is_waited_out_and_what_may_have_arrived_is_not_sent_again() {
     assert_eq!(project.audit("retry")[0]["wait_ms"], 250);
     assert_eq!(outcomes(&project), ["sent", "already-sent", "unknown", "unknown", "unknown", "failed", "failed"]);
     project.assert_never_stored("madeup");
+}
+
+#[test]
+fn a_rerun_job_sends_only_what_its_earlier_attempts_have_not() {
+    let server = accepting();
+    let project = project(&server, &[DISCORD], "", "notify same; notify try$GITHUB_RUN_ATTEMPT; exit 1");
+    add_origin(&project);
+    for (id, attempt, first) in [(7, 1, "sent"), (7, 2, "already-sent"), (8, 2, "sent")] {
+        in_job(&project, id, attempt, &["run", "tell"]).finish().exits(1);
+        assert_eq!(outcomes(&project), [first, "sent"]);
+    }
+    let contents: Vec<_> = server.received().iter().map(|request| request.json()["content"].clone()).collect();
+    assert_eq!(contents, ["same", "try1", "try2", "same", "try2"]);
+    assert!(!on_origin(&project, &["log", "-p", "skillgate-state"]).contains("same"));
 }
 
 #[test]

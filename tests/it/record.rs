@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, wait_until};
 
-fn sha256(text: &str) -> String {
+pub fn sha256(text: &str) -> String {
     hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes()))
 }
 

@@ -107,6 +107,12 @@ impl Site {
         let sleepers = |count: u32, time: &str| format!("for n in $(seq {count}); do sleep {time} & done; wait");
         self.exec("many", &sleepers(10, "0.3")).exits(0);
         self.exec("many", &sleepers(25, "60")).exits(125).says("limit.processes").says("limits.processes");
+        // The kernel spares root. It holds all others to twice the limit, however late the guest looks.
+        if self.binary.is_some() || !geteuid().is_root() {
+            let forks =
+                "import os, time\nfor n in range(100): print(n, flush=True); os.fork() or (time.sleep(9), os._exit(0))";
+            assert!(self.exec("many", &format!("python3 -c '{forks}'")).stdout.lines().count() <= 42);
+        }
         let hold = |mib: u32, time: &str| format!("python3 -c 'import time; b=b\"x\"*({mib}<<20); time.sleep({time})'");
         self.exec("big", &hold(16, "0.3")).exits(0);
         self.exec("big", &format!("{0} & {0}; wait", hold(40, "60"))).exits(125).says("limit.memory").says("64");
@@ -329,14 +335,9 @@ fn a_signal_or_the_timeout_ends_the_whole_tree_and_leaves_a_record() {
 }
 
 #[test]
-fn a_command_cannot_kill_the_guest_and_a_guest_killed_from_outside_fails_the_run() {
+fn a_command_cannot_kill_the_guest() {
     let Site { project, .. } = Site::new();
     project.exec("look", "kill -TERM 1; kill -KILL 1; sleep 0.1; echo alive").exits(0).prints("alive\n");
-    let mut child = project.command(&["exec", "look", "--", "bash", "-c", "echo up; sleep 600"]).spawn();
-    BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let bwrap = Ended::from(project.program("pgrep").args(["-P", &child.id().to_string()]).output().unwrap());
-    kill_process(Pid::from_raw(bwrap.stdout.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
-    Ended::from(child).exits(125).says("sandbox.died");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod choice;
 mod context;
 mod dialects;
-mod fake;
+pub mod fake;
 mod faults;
 mod independent;
 mod limits;

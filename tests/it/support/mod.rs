@@ -4,6 +4,7 @@ pub mod github;
 pub mod model;
 mod project;
 mod server;
+pub mod sigstore;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
