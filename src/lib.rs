@@ -66,6 +66,10 @@ mod mcp;
 
 mod cli;
 
+#[cfg(fuzzing)]
+#[path = "../fuzz/subjects/mod.rs"]
+pub mod fuzz;
+
 /// The whole program. The library exists for the fuzz targets, and offers no other interface.
 pub fn main() -> std::process::ExitCode {
     guest::run_if_called().unwrap_or_else(cli::main)

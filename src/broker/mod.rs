@@ -22,6 +22,10 @@ mod scrub;
 pub mod service;
 mod tape;
 
+#[cfg(fuzzing)]
+#[path = "../../fuzz/subjects/broker.rs"]
+pub mod fuzz;
+
 use std::sync::Arc;
 
 use bytes::Bytes;

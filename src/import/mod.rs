@@ -12,6 +12,10 @@ mod render;
 mod text;
 mod variables;
 
+#[cfg(fuzzing)]
+#[path = "../../fuzz/subjects/aeon.rs"]
+pub mod fuzz;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 

@@ -32,6 +32,8 @@ pub use relay::{Relay, Relayed};
 pub use reply::{Call, Stop};
 pub use search::{Findings, Page};
 pub use session::Session;
+#[cfg(fuzzing)]
+pub use wire::fuzz;
 
 pub struct Model {
     name: ModelName,

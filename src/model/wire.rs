@@ -1,5 +1,9 @@
 //! One request to a provider, and its reply as a stream of events or as one body.
 
+#[cfg(fuzzing)]
+#[path = "../../fuzz/subjects/stream.rs"]
+pub mod fuzz;
+
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response};
 

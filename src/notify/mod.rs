@@ -6,6 +6,10 @@ mod spans;
 mod split;
 mod target;
 
+#[cfg(fuzzing)]
+#[path = "../../fuzz/subjects/notify.rs"]
+pub mod fuzz;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

@@ -3,6 +3,10 @@
 mod bounds;
 mod brackets;
 
+#[cfg(fuzzing)]
+#[path = "../../fuzz/subjects/yaml.rs"]
+pub mod fuzz;
+
 use serde::de::DeserializeOwned;
 use yaml_serde::Value;
 

@@ -40,6 +40,8 @@ use hiding::Hiding;
 use lookup::{Facts, Lookup};
 pub use place::Place;
 use place::{Owner, Service};
+#[cfg(fuzzing)]
+pub use push::fuzz;
 
 /// What one run has learnt and done.
 #[derive(Default)]

@@ -4,6 +4,10 @@ mod commits;
 mod scratch;
 mod wire;
 
+#[cfg(fuzzing)]
+#[path = "../../../../fuzz/subjects/push.rs"]
+pub mod fuzz;
+
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
