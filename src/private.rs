@@ -2,7 +2,6 @@
 
 use std::fs::DirBuilder;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
@@ -15,16 +14,24 @@ pub fn private_folder(repository: &Path, path: &str) -> Result<PathBuf> {
     if let Some(link) = folder.ancestors().take_while(|part| *part != repository).find(|part| part.is_symlink()) {
         return Err(Error::blocked("record.linked-folder", format!("{} is a link", link.display())).fix("remove it"));
     }
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&folder)
-        .context(format_args!("cannot make {}", folder.display()))?;
+    owner_only()?.recursive(true).create(&folder).context(format_args!("cannot make {}", folder.display()))?;
     let ignore = top.join(".gitignore");
     if !ignore.exists() {
         write_private(&ignore, b"*\n")?;
     }
     Ok(folder)
+}
+
+#[cfg(unix)]
+fn owner_only() -> Result<DirBuilder> {
+    let mut builder = DirBuilder::new();
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    Ok(builder)
+}
+
+#[cfg(not(unix))]
+fn owner_only() -> Result<DirBuilder> {
+    Err(crate::platform::needs_unix("a folder that only its owner can read"))
 }
 
 /// Puts a whole file in place, or leaves the old one.

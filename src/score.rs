@@ -8,7 +8,9 @@ use crate::config::{Config, ModelName};
 use crate::error::{Context, Error, Result, Status};
 use crate::model::{Model, Session};
 use crate::private::write_private;
-use crate::record::{Record, Recorder};
+use crate::record::Record;
+#[cfg(unix)]
+use crate::record::Recorder;
 use crate::scope::Scope;
 use crate::skill::Skill;
 use crate::text::random_hex;
@@ -42,6 +44,7 @@ pub fn is_due(config: &Config, skill: &Skill, record: &Record, output: &[u8]) ->
 }
 
 /// `output` is redacted.
+#[cfg(unix)]
 pub async fn grade(scope: &Scope, config: &Config, skill: &Skill, recorder: &Recorder, output: &[u8]) -> Result<Score> {
     let record = recorder.record();
     let name = config.scoring_model.clone().map_or_else(|| Model::name_for(scope, config).map(smaller), Ok)?;

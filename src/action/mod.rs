@@ -1,6 +1,5 @@
-//! The composite action's side of a job: inputs from the environment, and outputs, summary and annotations for Actions.
+//! The composite action's side of a job: inputs from the environment, and outputs and a summary for Actions.
 
-mod annotation;
 pub mod chain;
 pub mod confidential;
 mod matrix;
@@ -17,7 +16,6 @@ use crate::record::{Interface, Record};
 use crate::run::{Outcome, Request};
 use crate::skill::Flag;
 
-pub use annotation::annotations;
 pub use matrix::Matrix;
 pub use summary::{of_error, of_run};
 

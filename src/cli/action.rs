@@ -1,13 +1,11 @@
 //! `skillgate action`, which `action.yml` calls.
 
-use std::io::Write;
-
 use super::Invocation;
+use super::annotation::annotate;
 use super::progress::Progress;
 use crate::action::{self, Command, Matrix, confidential};
 use crate::error::{Error, Result};
 use crate::event::Sink;
-use crate::finding::Finding;
 use crate::run::Chain;
 use crate::text::commas;
 
@@ -87,9 +85,4 @@ fn report(error: &Error, invocation: &Invocation) -> Result<u8> {
     action::set_outputs(env, &[("status", error.status.to_string())])?;
     action::add_summary(env, &action::of_error(error.status, &console.redactor().text(&error.to_string())))?;
     Ok(error.status.exit_code())
-}
-
-/// These alone bypass the console, which would defuse them. The output before them may not have ended its line.
-pub fn annotate(errors: &[Finding], others: &[&Finding], Invocation { console, .. }: &Invocation) {
-    let _ = writeln!(std::io::stdout(), "\n{}", action::annotations(errors, others, console.redactor()).join("\n"));
 }

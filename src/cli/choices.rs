@@ -6,7 +6,6 @@ use std::str::FromStr;
 use clap::builder::{PossibleValue, TypedValueParser, ValueParserFactory};
 
 use crate::config::EffectKind;
-use crate::history::State;
 use crate::skill::{Engine, Mode};
 
 #[derive(Clone)]
@@ -39,4 +38,6 @@ macro_rules! with_choices {
     )+};
 }
 
-with_choices!(EffectKind, Engine, Mode, State);
+with_choices!(EffectKind, Engine, Mode);
+#[cfg(unix)]
+with_choices!(crate::history::State);

@@ -8,9 +8,6 @@ use crate::error::{Error, Result};
 use crate::record::Interface;
 use crate::run::{self, Outcome, Request};
 
-/// Tells skillgate's own failure apart from the command's, as `env` and `timeout` do.
-pub const OWN_FAILURE: u8 = 125;
-
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A skill's name, or the path of its folder or file

@@ -4,6 +4,7 @@ use super::Invocation;
 use crate::config;
 use crate::error::{Result, Status};
 use crate::finding::Severity;
+#[cfg(unix)]
 use crate::import;
 use crate::init::{self, Drafted, Outcome, Pin};
 use crate::skill::Engine;
@@ -38,17 +39,19 @@ pub fn main(Arguments { action, force, engine }: Arguments, invocation: &Invocat
         for (label, text) in facts.iter().filter(|(_, text)| report.workflow != Outcome::Skipped && !text.is_empty()) {
             console.say(&format!("  {label:<7} {text}"));
         }
+        #[cfg(unix)]
         report.import.iter().for_each(|drafted| console.say(&in_words(drafted)));
     }
     report.findings.iter().for_each(|finding| console.finding(finding));
     let whole = report
         .findings
         .iter()
-        .chain(report.import.iter().flat_map(|it| &it.import.not_carried))
+        .chain(report.import.iter().flat_map(Drafted::not_carried))
         .all(|finding| finding.severity < Severity::Medium);
     Ok(if whole { Status::Ok } else { Status::Failed }.exit_code())
 }
 
+#[cfg(unix)]
 fn in_words(drafted: &Drafted) -> String {
     let import::Import { skills, not_carried, .. } = &drafted.import;
     let mut lines = vec![format!("\nFrom {}:", import::FILE)];

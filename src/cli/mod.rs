@@ -1,31 +1,45 @@
 //! The command line.
 
+#[cfg(unix)]
 mod action;
 mod analyze;
+mod annotation;
 mod attestation;
 mod check;
 mod choices;
 mod console;
+#[cfg(unix)]
 mod dashboard;
+#[cfg(unix)]
 mod doctor;
+#[cfg(unix)]
 mod due;
+#[cfg(unix)]
 mod effects;
+#[cfg(unix)]
 mod exec;
+#[cfg(unix)]
 mod grant;
 mod init;
 mod inventory;
 mod lock;
 mod mcp;
 mod new;
+#[cfg(unix)]
 mod progress;
 mod reference;
+#[cfg(unix)]
 mod replay;
 mod repository;
+#[cfg(unix)]
 mod run;
+#[cfg(unix)]
 mod runs;
 mod scan;
 mod serve;
 mod table;
+#[cfg(not(unix))]
+mod unsupported;
 mod verify;
 
 use std::path::{Path, PathBuf};
@@ -37,7 +51,11 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::skill::find;
 use console::Console;
+#[cfg(not(unix))]
+use unsupported::{action, dashboard, doctor, due, effects, exec, grant, replay, run, runs};
 
+/// What `exec` ends with for a failure of its own, as `env` and `timeout` do.
+const EXEC_FAILURE: u8 = 125;
 const EXIT_STATUS: &str = "0 ok, 1 failed or findings, 2 bad usage, skill or config, 3 blocked, 4 undecidable.";
 
 /// Runs agent skills unattended, in a sandbox, with secrets they can use but never see.
@@ -149,7 +167,7 @@ pub fn main() -> ExitCode {
     });
     ExitCode::from(result.unwrap_or_else(|error| {
         console.error(&error, json && !is_exec);
-        if is_exec { exec::OWN_FAILURE } else { error.status.exit_code() }
+        if is_exec { EXEC_FAILURE } else { error.status.exit_code() }
     }))
 }
 

@@ -5,10 +5,12 @@ use std::path::Path;
 use crate::config;
 use crate::env::Env;
 use crate::skill::find;
+#[cfg(unix)]
 use crate::stage::work_tree;
 
 /// The nearest folder at or above `here` that has a config, or that has skills and is in the same git work tree. A run
 /// from a subfolder would otherwise pass over the operator's policy. `here` is canonical, and the answer if none fits.
+#[cfg(unix)]
 pub fn around<'a>(here: &'a Path, env: &Env) -> &'a Path {
     let top = work_tree(here);
     if top == Some(here) {
@@ -39,7 +41,8 @@ fn is_kept_by_the_owner_of(here: &Path, folder: &Path) -> bool {
     folder.uid() == here.uid() && folder.mode() & 0o002 == 0
 }
 
+/// Nothing here tells who keeps a folder above.
 #[cfg(not(unix))]
-fn is_kept_by_the_owner_of(_here: &Path, _folder: &Path) -> bool {
-    false
+pub fn around<'a>(here: &'a Path, _: &Env) -> &'a Path {
+    here
 }

@@ -52,7 +52,7 @@ pub fn main(Command::Scan(arguments): &Command, invocation: &Invocation) -> Resu
             let (errors, others): (Vec<_>, Vec<_>) =
                 report.findings.iter().partition(|finding| finding.severity >= arguments.fail_on);
             let errors: Vec<_> = errors.into_iter().cloned().collect();
-            super::action::annotate(&errors, &others, invocation);
+            super::annotation::annotate(&errors, &others, invocation);
         }
     }
     Ok(if report.fails_at(arguments.fail_on) { Status::Failed } else { Status::Ok }.exit_code())
@@ -63,7 +63,7 @@ fn place_below(report: &mut Report, folder: &Path) {
     let findings = report.findings.iter_mut().chain(report.waived.iter_mut().map(|waived| &mut waived.finding));
     findings
         .flat_map(|finding| &mut finding.span)
-        .for_each(|span| span.path = folder.join(&span.path).display().to_string());
+        .for_each(|span| span.path = crate::platform::slashed(&folder.join(&span.path)));
 }
 
 fn print(report: &Report, Invocation { console, .. }: &Invocation) {

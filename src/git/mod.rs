@@ -1,8 +1,11 @@
 //! The runner's own git: a small environment, and no hooks.
 
+#[cfg(unix)]
 mod bounded;
+#[cfg(unix)]
 mod remote;
 mod retry;
+#[cfg(unix)]
 mod unanswered;
 
 use std::ffi::OsStr;
@@ -13,8 +16,10 @@ use std::process::{Command, Stdio};
 use crate::env::{Env, is_program};
 use crate::error::{Context, Error, Result};
 
+#[cfg(unix)]
 pub use remote::Remote;
 pub use retry::{has_rule, retry};
+#[cfg(unix)]
 pub use unanswered::Unanswered;
 
 /// What git needs to find the user's settings. No secret is among them.

@@ -4,12 +4,15 @@ use std::path::Path;
 
 use url::Url;
 
-use super::{Job, fork};
+use super::Job;
+#[cfg(unix)]
+use super::fork;
 use crate::env::Env;
 use crate::git;
 use crate::permit::{Site, Visibility};
 
 /// `needs_origin`: whether it is worth asking git, where GITHUB_REPOSITORY is not set.
+#[cfg(unix)]
 pub fn site(env: &Env, repository: &Path, needs_origin: bool) -> Site {
     // No token is put into plain HTTP, so such an address is for the runner's own calls alone.
     let is_secure = |url: &Url| url.scheme() == "https";

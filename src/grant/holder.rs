@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+#[cfg(unix)]
 use super::writers::Accounts;
 use crate::env::Env;
 use crate::text::sha256;
@@ -13,6 +14,7 @@ pub struct Holder {
     pub machine: String,
 }
 
+#[cfg(unix)]
 impl Holder {
     pub fn here(env: &Env, repository: &Path) -> Self {
         let variable = |name| env.get(name).unwrap_or_default();

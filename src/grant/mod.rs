@@ -3,6 +3,7 @@
 mod file;
 mod holder;
 mod signature;
+#[cfg(unix)]
 mod writers;
 
 use jiff::Timestamp;
@@ -18,6 +19,7 @@ use crate::skill::Mode;
 pub use file::{Signed, path_for};
 pub use holder::Holder;
 pub use signature::sign;
+#[cfg(unix)]
 pub use writers::{require_guarded, require_own};
 
 pub const VERSION: u32 = 1;

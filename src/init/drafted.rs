@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::{CONFIG, write};
 use crate::config::{self, Config};
 use crate::error::Result;
+use crate::finding::Finding;
 use crate::import::{self, Import};
 use crate::private::{private_folder, write_private};
 use crate::skill::Engine;
@@ -39,6 +40,10 @@ impl Drafted {
         }
         let draft = (!missing.is_empty()).then(|| format!(".skillgate/{BESIDE}"));
         Ok(Some(Self { import, draft, missing }))
+    }
+
+    pub fn not_carried(&self) -> &[Finding] {
+        &self.import.not_carried
     }
 
     pub fn is_the_config(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Sets a repository up: its config, and the workflow that runs its skills.
 
+#[cfg_attr(not(unix), path = "undrafted.rs")]
 mod drafted;
 mod needs;
 mod pin;

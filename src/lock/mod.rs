@@ -91,7 +91,9 @@ impl Lock {
     pub fn save(&self, repository: &Path) -> Result<()> {
         let text = serde_json::to_string_pretty(self).context(format_args!("cannot write {FILE}"))? + "\n";
         let mut builder = tempfile::Builder::new();
-        builder.prefix("skillgate.lock.").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        builder.prefix("skillgate.lock.");
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let file = builder.tempfile_in(repository).context(format_args!("cannot write {FILE}"))?;
         std::fs::write(&file, text).context(format_args!("cannot write {FILE}"))?;
         file.persist(repository.join(FILE)).map(drop).context(format_args!("cannot write {FILE}"))

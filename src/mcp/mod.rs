@@ -20,7 +20,6 @@ use tokio_util::sync::CancellationToken;
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result, Status};
-use crate::run::Signals;
 use crate::secret::Redactor;
 use crate::verify::{SPECS, Spec};
 
@@ -52,11 +51,14 @@ struct Server {
 pub async fn serve(setup: Setup) -> Result<()> {
     let (closing, turns) = (CancellationToken::new(), Arc::new(Semaphore::new(MAX_CALLS as usize)));
     // A run's handlers outlast it, so without its own the server would be deaf to signals after the first.
-    let (mut signals, on_signal) = (Signals::listen()?, closing.clone());
-    tokio::spawn(async move {
-        signals.next().await;
-        on_signal.cancel();
-    });
+    #[cfg(unix)]
+    {
+        let (mut signals, on_signal) = (crate::run::Signals::listen()?, closing.clone());
+        tokio::spawn(async move {
+            signals.next().await;
+            on_signal.cancel();
+        });
+    }
     let gone = closing.child_token();
     let server = Server { setup: setup.into(), uploads: Arc::default(), turns: turns.clone(), gone: gone.clone() };
     let overlong = CancellationToken::new();

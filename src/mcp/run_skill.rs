@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::Setup;
 use crate::error::{Error, Result};
 use crate::record::{Interface, Profile, reason};
+#[cfg(unix)]
 use crate::run::{self, Outcome, Request};
 use crate::secret::Secret;
 use crate::skill::find;
@@ -41,33 +42,40 @@ pub struct UsedUrls(Mutex<HashSet<String>>);
 
 /// It blocks until the run has ended.
 pub fn call(setup: &Setup, used: &UsedUrls, arguments: Value, cancel: CancellationToken) -> Value {
-    let ran = request(setup, arguments, cancel).and_then(|request| {
-        let url = request.upload.as_ref().filter(|_| !request.dry_run).and_then(|url| url.expose().parse().ok());
-        let mark = url.map(|url: url::Url| crate::text::sha256(&url[..url::Position::AfterQuery]));
-        if mark.is_some_and(|mark| !used.0.lock().unwrap_or_else(PoisonError::into_inner).insert(mark)) {
-            return Err(Error::blocked("upload.used", "an earlier call gave this upload URL").fix("give a new one"));
-        }
-        tokio::runtime::Handle::current().block_on(run::run(request, &setup.env, Box::new(|_| {})))
-    });
-    match ran {
-        Ok(Outcome { record, output, .. }) => {
-            let output = String::from_utf8_lossy(&output);
-            json!({
-                "profile": record.profile,
-                "status": record.status,
-                "reason": record.reason,
-                "findings": record.findings,
-                "output": output[..output.floor_char_boundary(MAX_OUTPUT_BYTES)],
-                "output_is_cut": output.len() > MAX_OUTPUT_BYTES,
-                "record": record,
-            })
-        }
-        Err(error) => {
-            json!({ "profile": Profile::Workspace, "status": error.status, "reason": reason(&error), "findings": error.findings })
-        }
-    }
+    attempt(setup, used, arguments, cancel).unwrap_or_else(|error| {
+        let (status, reason) = (error.status, reason(&error));
+        json!({ "profile": Profile::Workspace, "status": status, "reason": reason, "findings": error.findings })
+    })
 }
 
+#[cfg(not(unix))]
+fn attempt(_: &Setup, _: &UsedUrls, _: Value, _: CancellationToken) -> Result<Value> {
+    Err(crate::platform::no_sandbox())
+}
+
+#[cfg(unix)]
+fn attempt(setup: &Setup, used: &UsedUrls, arguments: Value, cancel: CancellationToken) -> Result<Value> {
+    let request = request(setup, arguments, cancel)?;
+    let url = request.upload.as_ref().filter(|_| !request.dry_run).and_then(|url| url.expose().parse().ok());
+    let mark = url.map(|url: url::Url| crate::text::sha256(&url[..url::Position::AfterQuery]));
+    if mark.is_some_and(|mark| !used.0.lock().unwrap_or_else(PoisonError::into_inner).insert(mark)) {
+        return Err(Error::blocked("upload.used", "an earlier call gave this upload URL").fix("give a new one"));
+    }
+    let Outcome { record, output, .. } =
+        tokio::runtime::Handle::current().block_on(run::run(request, &setup.env, Box::new(|_| {})))?;
+    let output = String::from_utf8_lossy(&output);
+    Ok(json!({
+        "profile": record.profile,
+        "status": record.status,
+        "reason": record.reason,
+        "findings": record.findings,
+        "output": output[..output.floor_char_boundary(MAX_OUTPUT_BYTES)],
+        "output_is_cut": output.len() > MAX_OUTPUT_BYTES,
+        "record": record,
+    }))
+}
+
+#[cfg(unix)]
 fn request(setup: &Setup, arguments: Value, cancel: CancellationToken) -> Result<Request> {
     let invalid = |cause: &str| Error::invalid("mcp.bad-arguments", format!("the arguments are not valid: {cause}"));
     // The parser's own words would quote a value, which may be the upload URL.

@@ -1,6 +1,7 @@
 //! The facts of one run: `run.json`, `output.md` and `audit.jsonl`.
 
 mod audit;
+#[cfg(unix)]
 mod folder;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,7 @@ use crate::permit::Permit;
 use crate::secret::Redactor;
 
 pub use crate::private::{private_folder, write_private};
+#[cfg(unix)]
 pub use folder::Recorder;
 
 pub const SCHEMA: &str = "skillgate.run/1";

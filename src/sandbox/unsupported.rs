@@ -13,8 +13,7 @@ pub enum Guest {}
 
 impl Guest {
     pub(super) async fn start(_: &Terms<'_>, _: Setup) -> Result<(Self, TcpListener)> {
-        Err(Error::blocked("sandbox.unsupported", format!("there is no sandbox on {}", std::env::consts::OS))
-            .fix("run skills on Linux: in a virtual machine, WSL 2 or GitHub Actions"))
+        Err(crate::platform::no_sandbox())
     }
 
     pub fn order(&self, _: &Order, _: &[BorrowedFd<'_>]) -> io::Result<()> {

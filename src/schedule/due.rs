@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Schedule;
 use super::claim::taken;
+use super::{DEFAULT_CATCH_UP, Schedule};
 use crate::config::{self, Chain, Config};
 use crate::env::Env;
 use crate::error::Result;
@@ -16,7 +16,6 @@ use crate::finding::{Finding, Severity};
 use crate::skill::{Skill, find};
 use crate::state::{Place, Slots, Standing, Store};
 
-pub const DEFAULT_CATCH_UP: Duration = Duration::from_hours(6);
 /// Actions refuses a larger matrix, and then nothing would run.
 const MAX_OWED: usize = 256;
 const FAILURES_FORGIVEN: u32 = 2;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
+use crate::platform::slashed;
 use crate::text::{commas, near_miss};
 
 const FOLDERS: [&str; 3] = ["skills", ".claude/skills", ".agents/skills"];
@@ -52,13 +53,14 @@ pub fn named(repository: &Path, name: &str) -> Result<PathBuf> {
     one(repository, name)
 }
 
+/// One part of a path, whatever separates them on this system.
+fn is_name(text: &str) -> bool {
+    !text.starts_with('.') && Path::new(text).file_name().is_some_and(|name| name == text)
+}
+
 /// Whether one of the usual folders has a skill of this name.
 pub fn exists(repository: &Path, name: &str) -> bool {
     is_name(name) && FOLDERS.iter().any(|folder| repository.join(folder).join(name).join(FILE).is_file())
-}
-
-fn is_name(wanted: &str) -> bool {
-    !wanted.is_empty() && !wanted.contains('/') && !wanted.starts_with('.')
 }
 
 /// The skill that `typed` is most likely a slip for.
@@ -127,5 +129,5 @@ pub fn folder_name(file: &Path) -> String {
 
 /// `file` as messages and records show it.
 pub fn shown(repository: &Path, file: &Path) -> String {
-    file.strip_prefix(repository).unwrap_or(file).display().to_string()
+    slashed(file.strip_prefix(repository).unwrap_or(file))
 }

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 
 use crate::error::{Error, Result};
+use crate::platform::slashed;
 use crate::text::Source;
 
 const FILE: &str = "CLAUDE.md";
@@ -57,7 +58,7 @@ impl Instructions {
             return Err(Error::invalid("instructions.too-many", format!("{FILE} imports over {MAX_FILES} files"))
                 .fix("name reference files without @, so that the model reads them only when it needs to"));
         }
-        let source = Source::read(&file, &real.display().to_string())?;
+        let source = Source::read(&file, &slashed(real))?;
         let named = mentions(&source.text);
         self.files.push(source);
         let folder = real.parent().unwrap_or(Path::new(""));
@@ -66,7 +67,7 @@ impl Instructions {
 
     /// Whether `path` is new.
     fn note(&mut self, path: &Path) -> bool {
-        let path = path.display().to_string();
+        let path = slashed(path);
         let is_new = self.noted.insert(path.clone());
         self.imports.extend(is_new.then_some(path));
         is_new

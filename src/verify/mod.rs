@@ -92,7 +92,7 @@ impl Spec {
             Answer { status: if is_fault { Status::Undecidable } else { status }, findings, facts: Value::Null }
         });
         if repository.parent().is_some() {
-            let top = format!("{}/", repository.display());
+            let top = format!("{}{}", repository.display(), std::path::MAIN_SEPARATOR);
             findings.iter_mut().for_each(|finding| finding.message = finding.message.replace(&top, ""));
         }
         let input = if status == Status::Invalid { Value::Null } else { input };

@@ -1,5 +1,8 @@
-//! Findings as the only workflow commands that skillgate prints. Pure.
+//! Findings as the only workflow commands that skillgate prints.
 
+use std::io::Write;
+
+use super::Invocation;
 use crate::finding::{Finding, Severity};
 use crate::secret::Redactor;
 use crate::text::inert;
@@ -7,8 +10,13 @@ use crate::text::inert;
 /// Actions shows no more of each level for a step.
 const MAX_OF_A_LEVEL: usize = 10;
 
+/// These alone bypass the console, which would defuse them. The output before them may not have ended its line.
+pub fn annotate(errors: &[Finding], others: &[&Finding], Invocation { console, .. }: &Invocation) {
+    let _ = writeln!(std::io::stdout(), "\n{}", annotations(errors, others, console.redactor()).join("\n"));
+}
+
 /// `errors` are what failed the step. The rest are warnings, or notices where they matter less.
-pub fn annotations(errors: &[Finding], others: &[&Finding], redactor: &Redactor) -> Vec<String> {
+fn annotations(errors: &[Finding], others: &[&Finding], redactor: &Redactor) -> Vec<String> {
     let (warnings, notices) = others.iter().copied().partition(|finding| finding.severity >= Severity::Medium);
     let levels: [(_, Vec<_>); 3] = [("error", errors.iter().collect()), ("warning", warnings), ("notice", notices)];
     let mut lines = Vec::new();
