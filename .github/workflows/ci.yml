@@ -34,3 +34,25 @@ jobs:
         with:
           skill: repo-report
           binary: target/debug/skillgate
+      - run: .ci/package
+
+  without-a-sandbox:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-15, windows-2025]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    permissions:
+      contents: read
+    defaults:
+      run:
+        shell: bash
+    steps:
+      # Scripts must keep their line endings.
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - run: cargo build --locked
+      - run: .ci/static-commands target/debug/skillgate

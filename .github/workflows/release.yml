@@ -39,10 +39,15 @@ jobs:
         run: |
           test "$("./skillgate-$ARCH-linux" --version)" = "skillgate ${GITHUB_REF_NAME#v}"
           "./skillgate-$ARCH-linux" run repo-report --dry-run
+      - name: Generate the schema, the man page and the completions
+        if: matrix.arch == 'x86_64'
+        run: scripts/reference "./skillgate-$ARCH-linux" .
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ matrix.arch }}
-          path: skillgate-${{ matrix.arch }}-linux
+          path: |
+            skillgate-*
+            skillgate.schema.json
 
   publish:
     needs: build
@@ -58,11 +63,11 @@ jobs:
           merge-multiple: true
       - name: List the digests
         run: |
-          sha256sum skillgate-* >SHA256SUMS
+          sha256sum skillgate* >SHA256SUMS
           echo "$GITHUB_SHA" >COMMIT
       - uses: actions/attest-build-provenance@a2bbfa25375fe432b6a289bc6b6cd05ecd0c4c32 # v4.1.0
         with:
           subject-checksums: SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes skillgate-* SHA256SUMS COMMIT
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes skillgate* SHA256SUMS COMMIT
         env:
           GH_TOKEN: ${{ github.token }}

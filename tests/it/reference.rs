@@ -86,3 +86,14 @@ fn the_man_page_is_well_formed_and_has_each_command_with_its_options() {
         options.iter().for_each(|option| assert!(part.contains(option), "{name} lacks {option}"));
     }
 }
+
+/// A release makes these in Actions, where skillgate changes lines that would be commands to the runner.
+#[test]
+fn each_generated_file_is_the_same_in_actions() {
+    let project = Project::without_git();
+    let shells = ["bash", "zsh", "fish", "powershell", "elvish"].map(|shell| vec!["completions", shell]);
+    for command in shells.into_iter().chain([vec!["man"], vec!["schema"]]) {
+        let in_actions = project.command(&command).env("GITHUB_ACTIONS", "true").finish().exits(0).stdout;
+        assert!(in_actions.len() > 1000 && in_actions == project.skillgate(&command).stdout, "{command:?}");
+    }
+}
