@@ -45,7 +45,7 @@ pub fn main(Command::Verify(arguments): Command, invocation: &Invocation) -> Res
     let mut roots = attest::trusted_roots(trusted_root.as_ref().map(|file| invocation.path(file)).as_deref())?;
     let expected = Expected { repository: repo, workflow, commit };
     let verified = match bundle {
-        Some(file) => attest::verify(&subject, &attest::read_bundles(&repository.join(file))?, &roots, &expected)?,
+        Some(file) => attest::verify(&subject, &attest::read_bundles(&invocation.path(file))?, &roots, &expected)?,
         None => {
             let http = Http::new(env, &Config::load(repository)?.hosts);
             let mut stored = Stored::new(env, &http, &expected.repository, &subject)?;

@@ -14,7 +14,7 @@ use crate::skill::find;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Recordings; by default, those in each skill's recordings/ folder
+    /// Recordings, or skills' names [default: those in each skill's recordings/ folder]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 }
@@ -23,13 +23,14 @@ pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
     let Invocation { repository, env, json, console, .. } = invocation;
     let files = match &arguments.files[..] {
         [] => recording::all(repository)?,
-        named => named.iter().map(|file| invocation.path(file)).collect(),
+        named => named.iter().map(|given| files_of(given, invocation)).collect::<Result<Vec<_>>>()?.concat(),
     };
     if files.is_empty() {
-        return Err(Error::invalid("recording.not-found", "no skill has a recording")
+        let which = if arguments.files.is_empty() { "no skill" } else { "no skill that is named" };
+        return Err(Error::invalid("recording.not-found", format!("{which} has a recording"))
             .fix("make one with `skillgate run SKILL --recording skills/SKILL/recordings/NAME.json`"));
     }
-    let is_shown = arguments.files.len() == 1 && !json;
+    let is_shown = !arguments.files.is_empty() && files.len() == 1 && !json;
     let (mut reports, mut worst) = (Vec::new(), 0);
     for file in &files {
         let watcher: Sink = if is_shown { Progress::new(console).into_sink() } else { Box::new(|_| {}) };
@@ -58,6 +59,17 @@ pub fn main(arguments: &Arguments, invocation: &Invocation) -> Result<u8> {
         console.say(&format!("{same} of {} replayed the same", reports.len()));
     }
     Ok(worst)
+}
+
+/// The file `given`, or the recordings of the skill of that name.
+fn files_of(given: &Path, invocation: &Invocation) -> Result<Vec<PathBuf>> {
+    let (file, name) = (invocation.path(given), given.to_string_lossy());
+    if file.is_file() || !find::exists(&invocation.repository, &name) {
+        return Ok(vec![file]);
+    }
+    let mut files = recording::all(&invocation.repository)?;
+    files.retain(|file| recording::owner(file).is_some_and(|skill| find::folder_name(&skill) == name));
+    Ok(files)
 }
 
 fn report(replayed: &Replayed, file: &Path, is_shown: bool, invocation: &Invocation) -> (Status, Value) {

@@ -8,7 +8,7 @@ use crate::event::Event;
 use crate::finding::Span;
 use crate::guest::layout;
 use crate::sandbox::{Exit, Lines, NOTES, Piece, Sandbox, Stream, Streams, ended};
-use crate::skill::Block;
+use crate::skill::{Block, Mode};
 use crate::tools::analyzer;
 
 const MAX_OUTPUT: usize = 16 << 20;
@@ -22,7 +22,9 @@ pub async fn run(task: &Task<'_>, sandbox: &Sandbox, output: &mut Vec<u8>) -> Re
     let blocks = checked_blocks(task)?;
     let mut job = sandbox.shell(path, &script(&blocks), Path::new(layout::WORKSPACE), Streams::Apart)?;
     let (mut stderr, mut shown) = (Lines::default(), 0);
+    let mut wrote_in_vain = false;
     let mut show = |mut lines: String| {
+        wrote_in_vain |= lines.contains("Read-only file system");
         if lines.is_empty() || shown > MAX_STDERR {
             return;
         }
@@ -55,7 +57,11 @@ pub async fn run(task: &Task<'_>, sandbox: &Sandbox, output: &mut Vec<u8>) -> Re
         Span { path: path.clone(), line: block.line, column: 1, length, excerpt }
     });
     let what = reached.map_or("the script".to_owned(), |block| format!("the block at line {}", block.line));
-    Err(Error::failed("script.failed", format!("{what} ended with {exit}")).at(span))
+    let error = Error::failed("script.failed", format!("{what} ended with {exit}")).at(span);
+    Err(match wrote_in_vain && task.scope.permit.mode == Mode::ReadOnly {
+        true => error.fix("the skill is read-only: keep scratch files in /tmp, or set `mode: write`"),
+        false => error,
+    })
 }
 
 /// The blocks, once the analyzer has allowed every one.

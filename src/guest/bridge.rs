@@ -1,17 +1,14 @@
 //! Joins its standard streams to the runner, so that a program which starts it has the runner as an MCP server.
 
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
 use std::process::ExitCode;
-
-use super::layout::PROXY_PORT;
 
 pub fn main() -> ExitCode {
     join().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn join() -> io::Result<()> {
-    let runner = TcpStream::connect((Ipv4Addr::LOCALHOST, PROXY_PORT))?;
+    let runner = super::runner::connect()?;
     runner.set_nodelay(true)?;
     let replies = runner.try_clone()?;
     std::thread::spawn(move || pass(replies, io::stdout()));

@@ -7,6 +7,7 @@ pub mod layout;
 pub mod linux;
 pub mod notify;
 pub mod protocol;
+mod runner;
 pub mod search;
 mod secretcurl;
 

@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::layout::{PROXY_PORT, WORKSPACE};
+use super::layout::WORKSPACE;
 use crate::http::notify::{Answer, HOST, MAX_TEXT_BYTES, Message};
 use crate::text::Source;
 
@@ -131,12 +130,7 @@ fn is_muted(key: &str) -> bool {
 
 fn hand_over(message: &Message) -> io::Result<Answer> {
     let body = serde_json::to_string(message)?;
-    let mut broker = TcpStream::connect((Ipv4Addr::LOCALHOST, PROXY_PORT))?;
-    let request = format!("POST http://{HOST}/ HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-    broker.write_all(request.as_bytes())?;
-    let mut reply = String::new();
-    broker.read_to_string(&mut reply)?;
-    Ok(serde_json::from_str(reply.split_once("\r\n\r\n").unwrap_or_default().1)?)
+    super::runner::ask(&format!("POST http://{HOST}/ HTTP/1.0\r\ncontent-length: {}\r\n\r\n{body}", body.len()))
 }
 
 fn say(text: &str) {

@@ -58,7 +58,7 @@ impl FromStr for PathPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() > MAX_BYTES || text.matches('{').count() > MAX_BRACES {
+        if text.len() > MAX_BYTES || text.replace("[{]", "").matches('{').count() > MAX_BRACES {
             return Err(format!("a path is over the limit of {MAX_BYTES} bytes or of {MAX_BRACES} braces"));
         }
         let parts: Vec<_> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();

@@ -1,6 +1,7 @@
 //! One run, top to bottom. It returns values and never prints.
 
 mod chain;
+mod given;
 mod granted;
 mod plan;
 mod refusal;

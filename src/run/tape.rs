@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Request;
+use super::given::{JOB_VARIABLES, trigger_event};
 use super::plan::Plan;
-use super::workspace::{JOB_VARIABLES, trigger_event};
 use crate::config::{Config, DataClass};
 use crate::env::Env;
 use crate::error::{Context, Error, Result};

@@ -31,7 +31,7 @@ pub async fn run(sandbox: &Sandbox, scope: &Scope, command: &[OsString]) -> Resu
     let exit = loop {
         match job.next().await? {
             Piece::Output(stream, bytes) => {
-                if outlets[stream as usize].pass(Some(bytes)).await.is_err() {
+                if !is_taken(outlets[stream as usize].pass(Some(bytes)).await)? {
                     job.hang_up(stream);
                 }
             }
@@ -39,11 +39,19 @@ pub async fn run(sandbox: &Sandbox, scope: &Scope, command: &[OsString]) -> Resu
         }
     };
     for outlet in &mut outlets {
-        let _ = outlet.pass(None).await;
+        is_taken(outlet.pass(None).await)?;
     }
     let name = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
     scope.events.emit(ended(&name, exit));
     Ok(exit.status())
+}
+
+/// A closed pipe is no fault: the reader has had enough.
+fn is_taken(passed: io::Result<()>) -> Result<bool> {
+    match passed {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        passed => passed.map(|()| true).context("cannot pass on the command's output"),
+    }
 }
 
 fn pass_input(mut scrubber: Scrubber, mut feed: PipeWriter) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! What the store holds. `docs/schedule.md` describes the format.
+//! What the store holds. `docs/state.md` describes the format.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

@@ -195,7 +195,10 @@ fn a_key_that_will_not_be_heeded_is_a_finding() {
     }
     let skipped = project("---\nengine: script\n---\n```bash\ntrue\n```\n```sh\ntrue\n```\n", "");
     skipped.skillgate(&["check"]).exits(1).says("the block at line 7 is not marked `bash`");
-    let heeded = project("---\nmode: write\nwrite-paths: notes\nallowed-tools: Bash(git:*) edit\n---\n", "");
+    let heeded = project(
+        "---\nname: demo\ndescription: d\nmode: write\nwrite-paths: notes\nallowed-tools: Bash(git:*) edit\n---\n",
+        "",
+    );
     assert_eq!(checked(&heeded)["findings"], json!([]));
 }
 

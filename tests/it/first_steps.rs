@@ -34,6 +34,8 @@ fn paths_on_the_command_line_start_where_it_is_typed() {
     from(&project, "notes", &["run", "hello", "--recording", "one.json"]).exits(0);
     assert!(project.path("notes/one.json").is_file());
     from(&project, "notes", &["replay", "one.json"]).exits(0).prints("hello\n");
+    let verify = ["attestation", "verify", "one.json", "--repo", "octo/demo", "--bundle", "one.json"];
+    from(&project, "notes", &verify).exits(1).says("attest.bad-bundle");
     from(&project, "notes", &["security", "scan"]).exits(0).says("1 skill scanned");
     from(&project, "notes", &["security", "scan", "--path", "."]).exits(0).says("0 skills scanned");
 }
@@ -81,10 +83,11 @@ fn a_recording_replaces_a_recording_and_no_other_file() {
 fn output_that_a_full_disk_does_not_take_is_a_failure_and_a_closed_pipe_is_none() {
     let project = Project::new();
     project.script("hello", "", "echo hello");
-    for arguments in [&["run", "hello"][..], &["check"], &["security", "scan", "--format", "sarif"]] {
+    let (scan, exec) = (["security", "scan", "--format", "sarif"], ["exec", "hello", "--", "echo"]);
+    for (arguments, status) in [(&["run", "hello"][..], 1), (&["check"], 1), (&scan, 1), (&exec, 125)] {
         let mut full = project.command(arguments);
         full.command.stdout(File::options().write(true).open("/dev/full").unwrap());
-        full.finish().exits(1).says("cannot write to stdout");
+        full.finish().exits(status).says("No space left on device");
         let mut closed = project.command(arguments);
         closed.command.stdout(std::io::pipe().unwrap().1);
         closed.finish().exits(0);
@@ -92,9 +95,13 @@ fn output_that_a_full_disk_does_not_take_is_a_failure_and_a_closed_pipe_is_none(
 }
 
 #[test]
-fn an_import_with_a_backslash_or_an_exclamation_mark_stops_no_run_and_is_protected() {
+fn an_import_with_marks_of_a_glob_in_its_name_stops_no_run_and_is_protected() {
     let project = Project::new();
-    project.write("CLAUDE.md", "See @docs\\notes.md and @!first").script("write", "mode: write", "touch \"$var\"");
+    project.write("CLAUDE.md", format!("See @docs\\notes.md, @!first and @{}", "{".repeat(40))).script(
+        "write",
+        "mode: write",
+        "touch \"$var\"",
+    );
     project.skillgate(&["run", "write", "--var", "first"]).exits(0);
     for path in ["docs\\notes.md", "!first"] {
         project.skillgate(&["run", "write", "--var", path]).exits(3).says("change.protected-path");
@@ -118,6 +125,7 @@ fn a_slip_in_a_name_gets_the_name_that_was_meant() {
     project.config("skills: { digest2: { egress: [] } }").run("digest").exits(0).never_says("config.unknown-skill");
     project.skillgate(&["runs", "digets", "--local"]).exits(0).says("Did you mean `digest`?");
     project.skillgate(&["due", "--now", "tomorrow"]).exits(2).says("like 2027-01-04T08:05:00Z");
+    project.config("chains: { morning: { steps: [{ skill: digest }] } }").run("mornin").exits(2).says("`morning`");
     project.config("mode: write").run("digest").exits(2).says("set it for one skill").never_says("write `model`");
     project.config("modl: a/b").run("digest").exits(2).says("write `model`");
 }
@@ -145,4 +153,24 @@ fn a_chain_ends_with_the_config_that_would_allow_what_a_step_was_refused() {
     let project = Project::new();
     project.script("fetch", "", "secretcurl -s https://api.test/ || true");
     project.config("chains: { all: { steps: [{ skill: fetch }] } }").run("all").exits(0).says("egress: [api.test]");
+}
+
+#[test]
+fn a_script_that_writes_in_read_only_mode_is_told_how_to() {
+    let project = Project::new();
+    project.script("save", "", "touch out.txt").run("save").exits(1).says("or set `mode: write`");
+    project.script("save", "", "false").run("save").exits(1).never_says("`mode: write`");
+    project.script("save", "mode: write", "touch /usr/out.txt").run("save").exits(1).never_says("`mode: write`");
+}
+
+#[test]
+fn replay_takes_a_skills_name() {
+    let project = Project::new();
+    project.script("none", "", "true");
+    for skill in ["one", "two"] {
+        let file = format!("skills/{skill}/recordings/a.json");
+        project.script(skill, "", "echo $SKILL_NAME").skillgate(&["run", skill, "--recording", &file]).exits(0);
+    }
+    project.skillgate(&["replay", "two"]).exits(0).prints("two\n");
+    project.skillgate(&["replay", "none"]).exits(2).says("recording.not-found");
 }

@@ -2,8 +2,7 @@
 
 mod arguments;
 
-use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 
@@ -45,14 +44,8 @@ fn call() -> io::Result<u8> {
 }
 
 fn notes(login: &str) -> io::Result<Vec<Note>> {
-    let mut broker = TcpStream::connect((Ipv4Addr::LOCALHOST, PROXY_PORT))?;
     let login = BASE64_STANDARD.encode(login);
-    broker.write_all(
-        format!("GET http://{NOTES_HOST}/ HTTP/1.0\r\nproxy-authorization: Basic {login}\r\n\r\n").as_bytes(),
-    )?;
-    let mut reply = String::new();
-    broker.read_to_string(&mut reply)?;
-    Ok(serde_json::from_str(reply.split_once("\r\n\r\n").unwrap_or_default().1)?)
+    super::runner::ask(&format!("GET http://{NOTES_HOST}/ HTTP/1.0\r\nproxy-authorization: Basic {login}\r\n\r\n"))
 }
 
 fn say(text: &str) {

@@ -24,6 +24,7 @@ use crate::scan::stored::Persisted;
 use crate::schedule::{self, SLOT_TAKEN};
 use crate::skill::find;
 use crate::state::{Attempt, ChainTry, Place, Store};
+use crate::text::near_miss;
 pub use record::{ChainRecord, StepRecord};
 
 /// A chain has no timeout of its own: its steps' bound it.
@@ -68,7 +69,12 @@ impl<'a> Chain<'a> {
         // The parser's error would show its line, and a secret on it.
         let config = Config::load(policy).map_err(|error| Persisted::require_clean(policy).err().unwrap_or(error))?;
         let name = config::Chain::name_in(wanted);
-        let Some(shape) = config.chains.get(name).cloned() else { return Ok(None) };
+        let Some(shape) = config.chains.get(name).cloned() else {
+            let meant = near_miss(name, config.chains.keys().map(String::as_str));
+            return meant.map_or(Ok(None), |meant| {
+                find::one(policy, wanted).map(|_| None).map_err(|error| error.fix(format!("write `{meant}`")))
+            });
+        };
         let request = Request { skill: config::Chain::label(policy, name), ..request.clone() };
         Ok(Some(Self { request, env, config, shape, overdue: Overdue::default() }))
     }
