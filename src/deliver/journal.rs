@@ -29,6 +29,7 @@ const VERSION: u32 = 1;
 const FOLDER: &str = "delivery";
 const PLAN: &str = "plan.json";
 const SEAL: &str = "seal";
+const SYNCED_TOGETHER: usize = 32;
 
 /// A mode as git writes it, and the content's id.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +75,11 @@ pub struct Journal {
 }
 
 /// A journal that binds nobody yet.
-pub struct Draft(Journal);
+pub struct Draft {
+    journal: Journal,
+    /// New files that may not have reached the disk.
+    unsynced: Vec<File>,
+}
 
 pub enum Outcome {
     Applied,
@@ -126,15 +131,19 @@ impl Draft {
     pub fn begin(scope: &Scope) -> Result<Self> {
         let path = private_folder(&scope.repository, FOLDER)?;
         let seal = File::create_new(path.join(SEAL)).and_then(|_| seal(&path)).context("cannot start the delivery")?;
-        Journal::open(scope, path, Plan { version: VERSION, run: scope.id.clone(), seal, steps: Vec::new() }).map(Self)
+        let plan = Plan { version: VERSION, run: scope.id.clone(), seal, steps: Vec::new() };
+        Ok(Self { journal: Journal::open(scope, path, plan)?, unsynced: Vec::new() })
     }
 
     /// `host_mode` is that of the file which it replaces, and is kept but for the right to execute.
     pub fn add(&mut self, entry: &Entry, host_mode: Option<u32>) -> Result<()> {
-        let Journal { folder, plan, .. } = &mut self.0;
+        if self.unsynced.len() == SYNCED_TOGETHER {
+            self.sync()?;
+        }
+        let Self { journal: Journal { folder, plan, .. }, unsynced } = self;
         if let Some(after) = &entry.after {
             let (name, bytes) = (format!("new-{}", plan.steps.len()), after.bytes()?);
-            let write = || -> io::Result<()> {
+            let mut write = || -> io::Result<()> {
                 if after.is_link() {
                     return Ok(rustix::fs::symlinkat(&*bytes, &*folder, &name)?);
                 }
@@ -146,7 +155,8 @@ impl Draft {
                     (false, _) => mode & 0o666,
                 });
                 mode.map_or(Ok(()), |mode| file.set_permissions(Permissions::from_mode(mode)))?;
-                file.sync_all()
+                unsynced.push(file);
+                Ok(())
             };
             write().context(format_args!("cannot write the new {}", entry.path.display()))?;
         }
@@ -164,13 +174,24 @@ impl Draft {
         }
     }
 
-    pub fn commit(self) -> Result<Journal> {
-        let Journal { path, plan, .. } = &self.0;
+    /// All at once, so that they share their waits for the disk.
+    fn sync(&mut self) -> Result<()> {
+        let synced = std::thread::scope(|threads| {
+            let start = |file: File| std::thread::Builder::new().spawn_scoped(threads, move || file.sync_all());
+            let syncs: Vec<_> = self.unsynced.drain(..).map(start).collect();
+            syncs.into_iter().try_for_each(|sync| sync?.join().expect("syncing does not panic"))
+        });
+        synced.context("cannot write the new files")
+    }
+
+    pub fn commit(mut self) -> Result<Journal> {
+        self.sync()?;
+        let Journal { path, plan, .. } = &self.journal;
         write_private(&path.join(PLAN), &serde_json::to_vec(plan).context("cannot encode the delivery")?)?;
         let sync = |path: &Path| File::open(path)?.sync_all();
         sync(&path.join(PLAN)).and_then(|()| sync(path)).context("cannot start the delivery")?;
         fault::point("apply.committed");
-        Ok(self.0)
+        Ok(self.journal)
     }
 }
 
