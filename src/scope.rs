@@ -1,7 +1,8 @@
 //! What every step of one run shares.
 
+use std::any::Any;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -33,6 +34,8 @@ pub struct Scope {
     pub events: Events,
     pub http: Http,
     pub overdue: Overdue,
+    /// The `state::Store` between two uses. That module imports this one, so its type cannot be named here.
+    pub idle_store: Mutex<Option<Box<dyn Any + Send>>>,
     /// Left out of the stage, though the permit does not hide them.
     pub unstaged: crate::pattern::PathSet,
     /// Present in a replay, which sends and delivers nothing.

@@ -9,7 +9,7 @@ mod folder;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -96,15 +96,24 @@ impl Store {
         self
     }
 
-    /// Does `work` with a run's store, off the runtime's thread.
+    /// Does `work` with a run's store, off the runtime's thread. It stays open, so the next use fetches only what is new.
     pub async fn with<T: Send + 'static>(
         scope: &Arc<Scope>,
         work: impl FnOnce(&mut Self, &Scope) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let scope = scope.clone();
         let task = tokio::task::spawn_blocking(move || {
-            let store = Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts)?;
-            work(&mut store.until(&scope.overdue), &scope)
+            let slot = || scope.idle_store.lock().unwrap_or_else(PoisonError::into_inner);
+            let idle = slot().take().and_then(|store| store.downcast::<Self>().ok());
+            let open = || Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts);
+            let mut store = match idle {
+                Some(store) => store,
+                None => Box::new(open()?.until(&scope.overdue)),
+            };
+            // After a failure it is dropped, with any lock that a killed git has left in it.
+            let value = work(&mut store, &scope)?;
+            *slot() = Some(store);
+            Ok(value)
         });
         task.await.context("the state store stopped")?
     }
