@@ -107,6 +107,6 @@ pub fn recording(input: &[u8]) {
     first.save(&file).expect("room for it");
     let second = Recording::load(&file).expect("what is saved loads");
     assert_eq!((&first.skill, &first.var, first.status), (&second.skill, &second.var, second.status));
-    let Ok(player) = Player::new(Arc::new(first)) else { return };
+    let Ok(player) = Player::new(Arc::new(first), &Default::default()) else { return };
     assert!(recording::compare(&player, &second).iter().all(|divergence| divergence.kind != "output"));
 }
