@@ -47,6 +47,33 @@ pub fn new_id(started_at: jiff::Timestamp) -> String {
     format!("{}-{}", started_at.strftime("%Y%m%dT%H%M%S%3fZ"), crate::text::random_hex(4))
 }
 
+/// With no network, grant or recording.
+fn offline_scope(
+    request: &Request,
+    env: &Env,
+    permit: Permit,
+    (vault, redactor): (Vault, Redactor),
+    started_at: jiff::Timestamp,
+) -> Scope {
+    Scope {
+        id: new_id(started_at),
+        repository: request.repository.clone(),
+        http: Http::offline(),
+        unstaged: Default::default(),
+        playback: None,
+        events: Events::new(redactor.clone()),
+        overdue: Default::default(),
+        idle_store: Default::default(),
+        permit,
+        grant: None,
+        dry_run: request.dry_run,
+        slot: request.slot,
+        env: env.clone(),
+        vault,
+        redactor,
+    }
+}
+
 impl Plan {
     pub fn load(request: &Request, env: &Env) -> Result<Self> {
         Self::taped(request, Tape::Off, env)
@@ -101,21 +128,11 @@ impl Plan {
         }
         let started_at = tape.player().map_or_else(jiff::Timestamp::now, |player| player.recording.started_at);
         let scope = Arc::new(Scope {
-            id: new_id(started_at),
-            repository: repository.clone(),
             http: if tape.player().is_some() { Http::offline() } else { Http::new(env, &config.hosts) },
             unstaged: tape.unstaged(repository),
             playback: tape.player().map(|player| player.clone() as _),
-            events: Events::new(redactor.clone()),
-            overdue: Default::default(),
-            idle_store: Default::default(),
-            permit,
             grant: grant.map(|grant| (grant, policy.clone())),
-            dry_run: request.dry_run,
-            slot: request.slot,
-            env: env.clone(),
-            vault,
-            redactor,
+            ..offline_scope(request, env, permit, (vault, redactor), started_at)
         });
         let findings = skill.findings.iter().cloned().chain(findings).chain(base.as_ref().map(Base::notice)).collect();
         Ok(Self {
@@ -144,23 +161,8 @@ impl Plan {
         config.source = config.source.or_else(|| Source::read(&policy.join(config::FILE), config::FILE).ok());
         let vault = Vault::collect(env, config.secret_names());
         let (redactor, started_at) = (Redactor::new(&vault), jiff::Timestamp::now());
-        let scope = Arc::new(Scope {
-            id: new_id(started_at),
-            repository: repository.clone(),
-            http: Http::offline(),
-            unstaged: Default::default(),
-            playback: None,
-            events: Events::new(redactor.clone()),
-            overdue: Default::default(),
-            idle_store: Default::default(),
-            permit: Permit::nothing(&skill, config.class_of(&skill.name)),
-            grant: None,
-            dry_run: request.dry_run,
-            slot: request.slot,
-            env: env.clone(),
-            vault,
-            redactor,
-        });
+        let permit = Permit::nothing(&skill, config.class_of(&skill.name));
+        let scope = Arc::new(offline_scope(request, env, permit, (vault, redactor), started_at));
         Ok(Self {
             var: String::new(),
             scope,
