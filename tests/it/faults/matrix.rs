@@ -15,6 +15,8 @@ pub const OUTAGE_BEGINS: &str = "curl -sS https://gate.test/";
 const AT_WORK: usize = 3;
 
 pub type Scenario = (&'static str, fn(Option<Fault>) -> Case);
+/// The outage of a case, once that is set up.
+type SetUp = OnceLock<Arc<Outage>>;
 type Truth = Box<dyn Fn(&Case, &Value)>;
 
 /// One run of the skill `job`.
@@ -95,10 +97,10 @@ impl Case {
 
 /// The hangs start first, and all else runs while they wait.
 pub fn try_all(scenarios: &[Scenario]) {
-    let mut started: Vec<(std::thread::JoinHandle<()>, Arc<OnceLock<Arc<Outage>>>)> = Vec::new();
+    let mut started: Vec<(std::thread::JoinHandle<()>, Arc<SetUp>)> = Vec::new();
     for fault in FAULTS.map(Some).into_iter().chain([None]) {
         for &(name, set_up) in scenarios {
-            let is_waiting = |outage: &OnceLock<Arc<Outage>>| outage.get().is_some_and(|outage| outage.is_reached());
+            let is_waiting = |outage: &SetUp| outage.get().is_some_and(|outage| outage.is_reached());
             while started.iter().filter(|(case, outage)| !case.is_finished() && !is_waiting(outage)).count() >= AT_WORK
             {
                 std::thread::sleep(Duration::from_millis(10));
