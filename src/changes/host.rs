@@ -42,8 +42,7 @@ impl Ground for Host<'_> {
     }
 
     fn keeps_unseen(&self, path: &Path) -> bool {
-        let next = self.stage.withheld.range(path.to_owned()..).next();
-        if next.is_some_and(|withheld| withheld.starts_with(path)) {
+        if super::tree::has_at_or_below(&self.stage.withheld, path) {
             return true;
         }
         let is_ignored = |is_folder| !self.stage.had(path) && self.ignores.cover(By::Host, path, is_folder);

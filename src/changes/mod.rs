@@ -6,6 +6,7 @@ mod host;
 mod ignores;
 mod links;
 pub mod patch;
+mod tree;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +23,7 @@ use crate::stage::{Original, Stage};
 pub use check::{Checked, Ground, check};
 pub use find::{find, identify};
 pub use host::Host;
+pub use tree::Tree;
 
 /// Whether the changes so far would pass. It blocks, and is safe while the sandbox still runs.
 pub fn check_so_far(scope: &Scope, stage: &Stage) -> Result<()> {

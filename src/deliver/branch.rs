@@ -142,9 +142,12 @@ impl<'a> Branch<'a> {
     }
 
     fn push_aside(&self, remote: &Remote, commit: &str) -> Result<String> {
-        let skill = self.scope.permit.skill.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-        let name = format!("skillgate/{skill}-{}", self.scope.id);
-        git::retry(|| remote.push(commit, &name)).map(|()| name)
+        let run = format!("{}-{}", git::name_part(&self.scope.permit.skill), self.scope.id);
+        let push = |name: String| git::retry(|| remote.push(commit, &name)).map(|()| name);
+        match push(format!("skillgate/{run}")) {
+            Err(error) if error.has_rule(git::NAME_TAKEN) => push(format!("skillgate-{run}")),
+            pushed => pushed,
+        }
     }
 
     /// Git leaves a checkout half written when the disk fills.

@@ -3,20 +3,19 @@
 //! Only the difference between what was staged and what the run left is carried over. So a parent that has moved on
 //! keeps others' work, and the user's uncommitted work stays out.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::merge::append_log;
 use super::store::{Blob, Store};
-use crate::changes::{self, Change, Checked, Entry, Ground, Version};
+use crate::changes::{self, Change, Checked, Entry, Tree, Version};
 use crate::error::{Error, Result};
+use crate::git::printed::LINK;
 use crate::permit::PathRules;
 use crate::stage::Stage;
-use crate::stage::objects::Kind;
 
-const LINK: u32 = Kind::Link as u32;
 const SUBMODULE: u32 = 0o160000;
 
 pub enum Built {
@@ -153,32 +152,13 @@ impl<'a> Builder<'a> {
         Ok(Carried::As(Entry { path: entry.path.clone(), before, after }, Some(Blob { mode, id })))
     }
 
-    fn ground(&self, tree: &BTreeMap<PathBuf, Blob>) -> Result<Parent> {
+    fn ground(&self, tree: &BTreeMap<PathBuf, Blob>) -> Result<Tree> {
         let links = || tree.iter().filter(|(_, blob)| blob.mode == LINK);
         let targets = self.store.read(links().map(|(_, blob)| &*blob.id))?;
         let rules: &PathRules = &self.store.scope.permit.paths;
-        Ok(Parent {
+        Ok(Tree {
             links: links().zip(targets).map(|((path, _), to)| (path.clone(), OsString::from_vec(to).into())).collect(),
             unseen: tree.keys().filter(|path| rules.hides(path)).chain(&self.stage.withheld).cloned().collect(),
         })
-    }
-}
-
-struct Parent {
-    links: BTreeMap<PathBuf, PathBuf>,
-    unseen: BTreeSet<PathBuf>,
-}
-
-impl Ground for Parent {
-    fn links(&self) -> Vec<PathBuf> {
-        self.links.keys().cloned().collect()
-    }
-
-    fn link(&self, path: &Path) -> Option<PathBuf> {
-        self.links.get(path).cloned()
-    }
-
-    fn keeps_unseen(&self, path: &Path) -> bool {
-        self.unseen.range(path.to_owned()..).next().is_some_and(|unseen| unseen.starts_with(path))
     }
 }

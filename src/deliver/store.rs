@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::git;
+use crate::git::printed::{self, TreeLine, fields};
 use crate::github::Job;
 use crate::scope::Scope;
 
@@ -38,29 +39,13 @@ impl Store<'_> {
 
     pub fn tree(&self, commit: &str) -> Result<BTreeMap<PathBuf, Blob>> {
         let listed = git::output(&mut self.git(&["ls-tree", "-r", "-z", commit]), b"")?;
-        let parse = |line: &[u8]| {
-            let (facts, path) = line.split_at(memchr::memchr(b'\t', line)?);
-            let mut facts = str::from_utf8(facts).ok()?.split(' ');
-            let blob = Blob { mode: u32::from_str_radix(facts.next()?, 8).ok()?, id: facts.nth(1)?.to_owned() };
-            Some((OsStr::from_bytes(&path[1..]).into(), blob))
-        };
-        fields(&listed).map(|line| parse(line).ok_or_else(|| unexpected("ls-tree"))).collect()
+        let entry =
+            |TreeLine { mode, id, path, .. }| (OsStr::from_bytes(path).into(), Blob { mode, id: id.to_owned() });
+        Ok(printed::tree(&listed)?.into_iter().map(entry).collect())
     }
 
     pub fn read<'i>(&self, ids: impl IntoIterator<Item = &'i str>) -> Result<Vec<Vec<u8>>> {
-        let ids: String = ids.into_iter().flat_map(|id| [id, "\n"]).collect();
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let printed = git::output(&mut self.git(&["cat-file", "--batch=%(objectsize)"]), ids.as_bytes())?;
-        let mut rest = &printed[..];
-        let mut next = || {
-            let (size, tail) = rest.split_at(memchr::memchr(b'\n', rest)?);
-            let (content, tail) = tail[1..].split_at_checked(str::from_utf8(size).ok()?.parse().ok()?)?;
-            rest = tail.get(1..)?;
-            Some(content.to_vec())
-        };
-        ids.lines().map(|_| next().ok_or_else(|| unexpected("cat-file"))).collect()
+        printed::blobs(ids, |arguments, input| git::output(&mut self.git(arguments), input))
     }
 
     /// Stores each content as it is, and gives the ids.
@@ -149,12 +134,4 @@ impl Store<'_> {
             ("GIT_COMMITTER_EMAIL", email),
         ]
     }
-}
-
-fn fields(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
-    printed.split_inclusive(|byte| *byte == 0).map(|field| &field[..field.len() - 1])
-}
-
-fn unexpected(command: &str) -> Error {
-    Error::failed("git.failed", format!("cannot read what `git {command}` printed"))
 }

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod bounded;
+pub mod printed;
 #[cfg(unix)]
 mod remote;
 mod retry;
@@ -18,7 +19,7 @@ use crate::error::{Context, Error, Result};
 
 #[cfg(unix)]
 pub use remote::Remote;
-pub use retry::{has_rule, retry};
+pub use retry::{NAME_TAKEN, has_rule, retry};
 #[cfg(unix)]
 pub use unanswered::Unanswered;
 
@@ -54,4 +55,9 @@ pub fn output(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
 /// The same, for a command that prints one line.
 pub fn line(git: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output(git, b"")?).trim().to_owned())
+}
+
+/// `text` as one part of a branch's name.
+pub fn name_part(text: &str) -> String {
+    text.replace(|c: char| !c.is_alphanumeric() && c != '_', "-")
 }

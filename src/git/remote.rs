@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
-use super::retry::{DENIED, GIVEN_UP, UNREACHABLE, has_rule, rule_for};
+use super::retry::{DENIED, GIVEN_UP, NAME_TAKEN, UNREACHABLE, has_rule, rule_for};
 use super::{bounded, line, output};
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
@@ -20,8 +20,16 @@ use crate::secret::Secret;
 const NAME: &str = "skillgate-origin";
 const FETCH: &[&str] =
     &["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-const NETWORK: &[&str] =
-    &["HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy", "SSH_AUTH_SOCK", "GIT_SSH_COMMAND", "GIT_SSL_CAINFO"];
+const NETWORK: &[&str] = &[
+    "HTTPS_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSH_AUTH_SOCK",
+    "GIT_SSH_COMMAND",
+    "GIT_SSL_CAINFO",
+];
 
 /// It holds the job's token, so it has no `Debug`. Its errors have the rules that `retry` goes by.
 #[derive(Clone)]
@@ -113,12 +121,13 @@ impl Remote {
         let listed = output(&mut self.git(&["config", "--local", "--includes", "--null", "--list"]), b"")?;
         let listed = String::from_utf8_lossy(&listed);
         let entries = listed.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")));
+        let format = entries.clone().find(|(key, _)| *key == "extensions.objectformat").map_or("sha1", |(_, it)| it);
         let access = entries.filter(|(key, _)| {
             ["http.", "credential.", "core.sshcommand"].iter().any(|section| key.starts_with(section))
         });
         self.settings.splice(..0, access.map(|(key, value)| (key.to_owned(), value.to_owned())));
         self.git_dir = Some(git_dir.to_owned());
-        output(&mut self.git(&["init", "--quiet", "--bare", "--template="]), b"")?;
+        output(&mut self.git(&["init", "--quiet", "--bare", "--template=", "--object-format", format]), b"")?;
         Ok(self)
     }
 
@@ -219,6 +228,9 @@ impl Remote {
         let is_telling = |line: &&str| !line.starts_with("hint:") && !matches!(*line, "" | "Done");
         let (lines, rule) = (words.lines().map(str::trim).filter(is_telling), rule_for(words));
         let mut error = Error::failed(rule, format!("{doing}: {}", lines.collect::<Vec<_>>().join("; ")));
+        if rule == NAME_TAKEN {
+            return error.fix("rename the branch of origin whose name starts the same");
+        }
         if rule == DENIED {
             return error
                 .fix("in Actions, pass GITHUB_TOKEN, and give a job that pushes `permissions: contents: write`");

@@ -10,6 +10,8 @@ pub const RACED: &str = "git.raced";
 pub const DENIED: &str = "git.denied";
 /// The server took the credentials and turned the push down, as it does for a protected branch.
 pub const REJECTED: &str = "git.rejected";
+/// A branch `a` leaves no room for `a/b`, nor the other way round.
+pub const NAME_TAKEN: &str = "git.name-taken";
 /// No clear answer came.
 pub const UNREACHABLE: &str = "git.unreachable";
 /// Comes with `UNREACHABLE` where the run is overdue.
@@ -74,6 +76,8 @@ pub(super) fn rule_for(words: &str) -> &'static str {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
     if says(FORBIDDEN) {
         DENIED
+    } else if says(&["exists; cannot create", "directory file conflict", "refname conflict"]) {
+        NAME_TAKEN
     } else if says(LOST) {
         RACED
     } else if says(&["rejected]"]) && !says(&["internal server error"]) {

@@ -20,7 +20,7 @@ pub fn by_git(env: &Env, folder: &Path) -> Result<Vec<PathBuf>> {
     let arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
     let listed = git::output(&mut git::command(env, folder, arguments), b"")
         .map_err(|error| error.fix(format!("make `git status` work in {}", folder.display())))?;
-    let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    let names = git::printed::fields(&listed);
     let paths = names.map(|name| PathBuf::from(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name))));
     // Git prints `./` where it is asked inside a submodule that is not checked out.
     bounded(folder, paths.filter(|path| path.file_name().is_some()).map(Ok))

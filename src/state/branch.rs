@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Edit, Files};
 use crate::env::Env;
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
+use crate::git::printed::{self, TreeLine};
 use crate::git::{self, Remote};
 use crate::input;
 use crate::stage::Temp;
@@ -40,12 +41,10 @@ impl Branch {
         self.is_fetched = true;
         let list = |tip| git::output(&mut self.remote.git(&["ls-tree", "-r", "-l", "-z", "--full-tree", tip]), b"");
         let listed = self.tip.as_deref().map(list).transpose()?.unwrap_or_default();
-        let entry = |line: &str| {
-            let (facts, path) = line.split_once('\t')?;
-            let mut facts = facts.split_whitespace().skip(2);
-            Some((path.to_owned(), (facts.next()?.to_owned(), facts.next()?.parse().unwrap_or(0))))
+        let entry = |line: TreeLine| {
+            (String::from_utf8_lossy(line.path).into_owned(), (line.id.to_owned(), line.size.unwrap_or(0)))
         };
-        self.blobs = String::from_utf8_lossy(&listed).split('\0').filter_map(entry).collect();
+        self.blobs = printed::tree(&listed)?.into_iter().map(entry).collect();
         Ok(())
     }
 
@@ -79,21 +78,9 @@ impl Files for Branch {
         if let Some(path) = paths.iter().find(is_too_large) {
             return Err(input::over(input::MAX_STORED)).context(format_args!("cannot read {path} on {NAME}"));
         }
-        let asked: String = paths.iter().filter_map(|path| Some(format!("{}\n", self.blobs.get(path)?.0))).collect();
-        if asked.is_empty() {
-            return Ok(vec![None; paths.len()]);
-        }
-        let mut batch = self.remote.git(&["cat-file", "--batch=%(objectsize)", "--buffer"]);
-        let answer = git::output(&mut batch, asked.as_bytes())?;
-        let mut rest = &answer[..];
-        let mut next = || {
-            let (size, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-            let (blob, after) = after.split_at_checked(str::from_utf8(size).ok()?.trim().parse().ok()?)?;
-            rest = after.get(1..)?;
-            Some(blob.to_vec())
-        };
-        let missing = |path| Error::failed("git.failed", format!("git did not give {path} of the branch {NAME}"));
-        let file = |path| self.blobs.contains_key(path).then(|| next().ok_or_else(|| missing(path))).transpose();
-        paths.iter().map(file).collect()
+        let ids = || paths.iter().map(|path| self.blobs.get(path).map(|(id, _)| id.as_str()));
+        let git = |arguments: &[&str], input: &[u8]| git::output(&mut self.remote.git(arguments), input);
+        let mut contents = printed::blobs(ids().flatten(), git)?.into_iter();
+        Ok(ids().map(|id| id.and_then(|_| contents.next())).collect())
     }
 }

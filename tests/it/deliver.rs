@@ -236,6 +236,16 @@ fn a_pull_request_is_opened_once_githubs_rate_limit_has_passed() {
 }
 
 #[test]
+fn a_branch_named_skillgate_does_not_stop_a_pull_request() {
+    let (project, github) = with_github("deliver: pull-request", "touch new", 201);
+    origin(&project, &["branch", "skillgate"]);
+    project.run("edit").exits(0);
+    let head = format!("skillgate-edit-{}", project.record()["id"].as_str().unwrap());
+    assert_eq!(github.received()[0].json()["head"], head);
+    assert_eq!(origin(&project, &["diff", "--name-only", "main", &head]), "new\n");
+}
+
+#[test]
 fn in_actions_a_change_that_would_vanish_brings_a_warning() {
     for (delivery, bash, warns) in
         [("deliver: apply", "touch new", true), ("deliver: apply", "true", false), (COMMIT, "touch new", false)]

@@ -326,3 +326,31 @@ fn a_push_whose_answer_is_lost_is_found_by_looking() {
         assert_eq!(on_origin(&project, &["rev-list", "--count", "skillgate-state"]), "2\n");
     }
 }
+
+#[test]
+fn the_state_branch_has_the_repositorys_hash_whatever_gits_default_is() {
+    for (own, default) in [("sha256", "sha1"), ("sha1", "sha256")] {
+        let project = Project::without_git();
+        project.git(&["init", "-q", "-b", "main", "--object-format", own]);
+        add_origin(project.script("daily", "", "true"));
+        project.git(&["config", "--global", "init.defaultObjectFormat", default]);
+        in_job(&project, 1, 1, &["run", "daily", "--slot", SLOT]).finish().exits(0);
+        in_job(&project, 2, 1, &["run", "daily", "--slot", SLOT]).finish().says("schedule.slot-taken");
+    }
+}
+
+#[test]
+fn a_branch_in_the_way_of_the_state_branch_is_no_race_to_wait_out() {
+    let project = daily("true");
+    add_origin(&project);
+    on_origin(&project, &["branch", "skillgate-state/old"]);
+    in_job(&project, 1, 1, &["run", "daily", "--slot", SLOT]).finish().exits(1).says("git.name-taken");
+}
+
+#[test]
+fn an_origin_on_plain_http_is_reached_through_the_operators_proxy() {
+    let (project, [origin, proxy]) = (daily("true"), [(); 2].map(|()| Server::start(|_| Reply::new(403, ""))));
+    project.git(&["remote", "add", "origin", &origin.url()]);
+    in_job(&project, 1, 1, &["due"]).env("http_proxy", proxy.url()).finish().says("git.denied");
+    assert_eq!((origin.received().len(), proxy.received().len()), (0, 1));
+}

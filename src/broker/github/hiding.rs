@@ -35,10 +35,7 @@ impl Hiding {
             let mut list = git::command(env, repository, arguments.split(' '));
             let listed = git::output(list.env("GIT_ALLOW_PROTOCOL", ""), b"")
                 .map_err(|error| error.fix("run in a clone that has its trees, so without `--filter=tree:0`"))?;
-            let mut files = listed
-                .split(|byte| *byte == 0)
-                .filter(|name| !name.is_empty())
-                .map(|name| Path::new(OsStr::from_bytes(name)));
+            let mut files = git::printed::fields(&listed).map(|name| Path::new(OsStr::from_bytes(name)));
             if let Some(file) = files.find(|file| permit.paths.hides_on_github(file)) {
                 return Ok(Some(Self::File(file.to_owned())));
             }

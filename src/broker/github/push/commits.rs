@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::scratch::Scratch;
 use crate::broker::github::forbidden::secret_in;
-use crate::changes::{self, Change, Entry, Ground, Version};
+use crate::changes::{self, Change, Entry, Tree, Version};
 use crate::error::{Error, Result, Status};
+use crate::git::printed;
 use crate::permit::PathRules;
 use crate::scope::Scope;
 use crate::stage::objects::Kind;
@@ -50,7 +51,7 @@ pub fn check(scope: &Scope, scratch: &Scratch, tip: &str, graft: Option<Graft>) 
         secret_in(&text, "a commit's message", &scope.redactor).map_err(|it| Error::new(Status::Blocked, it))?;
         let difference = Difference::of(scratch, parent, commit)?;
         let ground = moved.get(parent).map_or(parent, String::as_str).to_owned();
-        let tree = Tree::of(scratch, &ground, &scope.permit.paths)?;
+        let tree = tree_of(scratch, &ground, &scope.permit.paths)?;
         let checked = changes::check(difference.change(scratch)?, &scope.permit, &scope.redactor, &tree)?;
         let before: HashSet<_> = checked.entries.iter().flat_map(|entry| &entry.before).map(|was| was.id).collect();
         let after = checked.entries.iter().flat_map(|entry| &entry.after);
@@ -85,7 +86,7 @@ struct Line {
 impl Difference {
     fn of(scratch: &Scratch, from: &str, to: &str) -> Result<Self> {
         let raw = scratch.git(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to], b"")?;
-        let (mut fields, mut lines) = (raw.split(|byte| *byte == 0), Vec::new());
+        let (mut fields, mut lines) = (printed::fields(&raw), Vec::new());
         while let Some((head, path)) = fields.next().zip(fields.next()) {
             let head = String::from_utf8_lossy(head);
             let words: Vec<_> = head.trim_start_matches(':').split(' ').collect();
@@ -145,55 +146,23 @@ impl Difference {
     }
 }
 
-/// One for each id, in order.
 fn blobs<'a>(scratch: &Scratch, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Vec<u8>>> {
-    let ids: Vec<_> = ids.map(|id| format!("{id}\n")).collect();
-    let batch = scratch.git(&["cat-file", "--batch=%(objecttype) %(objectsize)"], ids.concat().as_bytes())?;
-    let mut rest = &batch[..];
-    let mut next = || {
-        let (head, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-        let size: usize = str::from_utf8(head).ok()?.strip_prefix("blob ")?.trim_end().parse().ok()?;
-        rest = after.get(size + 1..)?;
-        Some(after[..size].to_vec())
-    };
-    ids.iter()
-        .map(|_| next().ok_or_else(|| unfit("a commit names a file that was not sent", "push with git")))
-        .collect()
-}
-
-/// A commit's files, as the ground that the next one lands on.
-struct Tree {
-    links: HashMap<PathBuf, PathBuf>,
-    hidden: Vec<PathBuf>,
-}
-
-impl Tree {
-    fn of(scratch: &Scratch, commit: &str, rules: &PathRules) -> Result<Self> {
-        let listed = scratch.git(&["ls-tree", "-r", "-z", commit], b"")?;
-        let (mut links, mut hidden) = (Vec::new(), Vec::new());
-        for line in listed.split(|byte| *byte == 0) {
-            let Some(tab) = memchr::memchr(b'\t', line) else { continue };
-            let path = Path::new(OsStr::from_bytes(&line[tab + 1..]));
-            hidden.extend(rules.hides(path).then(|| path.to_owned()));
-            let id = line[..tab].strip_prefix(b"120000 blob ").and_then(|id| str::from_utf8(id).ok());
-            links.extend(id.map(|id| (path.to_owned(), id)));
+    printed::blobs(ids, |arguments, input| scratch.git(arguments, input)).map_err(|error| {
+        match error.has_rule("git.failed") {
+            true => unfit("a commit names a file that was not sent", "push with git"),
+            false => error,
         }
-        let targets = blobs(scratch, links.iter().map(|(_, id)| *id))?;
-        let links = links.into_iter().zip(targets).map(|((path, _), target)| (path, OsStr::from_bytes(&target).into()));
-        Ok(Self { links: links.collect(), hidden })
-    }
+    })
 }
 
-impl Ground for Tree {
-    fn links(&self) -> Vec<PathBuf> {
-        self.links.keys().cloned().collect()
-    }
-
-    fn link(&self, path: &Path) -> Option<PathBuf> {
-        self.links.get(path).cloned()
-    }
-
-    fn keeps_unseen(&self, path: &Path) -> bool {
-        self.hidden.iter().any(|hidden| hidden.starts_with(path))
-    }
+fn tree_of(scratch: &Scratch, commit: &str, rules: &PathRules) -> Result<Tree> {
+    let listed = scratch.git(&["ls-tree", "-r", "-z", commit], b"")?;
+    let lines = printed::tree(&listed)?;
+    let path = |bytes: &[u8]| PathBuf::from(OsStr::from_bytes(bytes));
+    let links = || lines.iter().filter(|line| line.mode == printed::LINK);
+    let targets = blobs(scratch, links().map(|line| line.id))?;
+    Ok(Tree {
+        links: links().zip(targets).map(|(line, target)| (path(line.path), path(&target))).collect(),
+        unseen: lines.iter().map(|line| path(line.path)).filter(|path| rules.hides(path)).collect(),
+    })
 }

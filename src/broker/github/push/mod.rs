@@ -31,7 +31,7 @@ use crate::config::{GitHubAction, Repo};
 use crate::error::{Context, Error, Result};
 use crate::event::Event;
 use crate::finding::{Finding, Severity};
-use crate::git::Remote;
+use crate::git::{self, Remote};
 use crate::scope::Scope;
 use crate::stage::{self, Stage};
 use commits::Graft;
@@ -198,7 +198,7 @@ fn branch<'a>(update: &'a Update, default: &str, is_made_here: bool, skill: &str
 }
 
 fn prefix(skill: &str) -> String {
-    format!("skillgate/{}/", skill.replace(|c: char| !c.is_alphanumeric() && c != '_', "-"))
+    format!("skillgate/{}/", git::name_part(skill))
 }
 
 fn bad_ref(why: &str, skill: &str) -> Finding {
