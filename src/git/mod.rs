@@ -19,7 +19,7 @@ use crate::error::{Context, Error, Result};
 
 #[cfg(unix)]
 pub use remote::Remote;
-pub use retry::{NAME_TAKEN, has_rule, retry};
+pub use retry::{NAME_TAKEN, retry};
 #[cfg(unix)]
 pub use unanswered::Unanswered;
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
-use super::retry::{DENIED, GIVEN_UP, NAME_TAKEN, UNREACHABLE, has_rule, rule_for};
+use super::retry::{DENIED, GIVEN_UP, NAME_TAKEN, UNREACHABLE, rule_for};
 use super::{bounded, line, output};
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
@@ -192,7 +192,7 @@ impl Remote {
     pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
         let Err(error) = self.push_with(commit, branch, &[]) else { return Ok(()) };
         let holds = |tip: String| self.holds(&tip, commit);
-        if has_rule(&error, UNREACHABLE) && self.fetch(branch)?.is_some_and(holds) { Ok(()) } else { Err(error) }
+        if error.has_rule(UNREACHABLE) && self.fetch(branch)?.is_some_and(holds) { Ok(()) } else { Err(error) }
     }
 
     pub(super) fn holds(&self, tip: &str, commit: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// Someone else moved the branch first.
 pub const RACED: &str = "git.raced";
@@ -22,10 +22,6 @@ const RACING: Duration = Duration::from_mins(5);
 const FAULTS: u32 = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
-pub fn has_rule(error: &Error, rule: &str) -> bool {
-    error.findings.iter().any(|finding| finding.rule == rule)
-}
-
 /// Repeats `attempt`, which should fetch, build and push, while it loses a race or meets a passing fault. It blocks.
 pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let began = Instant::now();
@@ -37,8 +33,8 @@ pub fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
             Err(error) => error,
         };
         tries += 1;
-        faults += u32::from(has_rule(&error, UNREACHABLE));
-        let passing = has_rule(&error, RACED) || has_rule(&error, UNREACHABLE) && !has_rule(&error, GIVEN_UP);
+        faults += u32::from(error.has_rule(UNREACHABLE));
+        let passing = error.has_rule(RACED) || error.has_rule(UNREACHABLE) && !error.has_rule(GIVEN_UP);
         if !passing || faults >= FAULTS || began.elapsed() > RACING {
             return Err(error);
         }

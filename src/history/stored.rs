@@ -9,7 +9,6 @@ use crate::config::Config;
 use crate::env::Env;
 use crate::error::Result;
 use crate::finding::{Finding, Severity};
-use crate::git::has_rule;
 use crate::state::{Fate, Intents, Place, Standing, Store, View};
 
 const MAX_PROBLEMS: usize = 5;
@@ -51,7 +50,7 @@ impl Stored {
             Ok(())
         });
         stored.problems.extend(
-            read.err().filter(|error| !has_rule(error, "git.no-origin")).into_iter().flat_map(|error| error.findings),
+            read.err().filter(|error| !error.has_rule("git.no-origin")).into_iter().flat_map(|error| error.findings),
         );
         let count = stored.problems.len();
         if count > MAX_PROBLEMS {

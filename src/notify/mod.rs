@@ -195,7 +195,7 @@ async fn send(scope: &Scope, target: &Target<'_>, parts: &[Value], line: &mut Li
         progress.in_doubt = true;
         let posted = target.post(part).await;
         line.free_at = Some(Instant::now() + target.pace());
-        progress.in_doubt = posted.as_ref().is_err_and(|error| crate::git::has_rule(error, target::UNKNOWN));
+        progress.in_doubt = posted.as_ref().is_err_and(|error| error.has_rule(target::UNKNOWN));
         if let Err(error) = posted {
             report.outcome = if progress.in_doubt { EffectOutcome::Unknown } else { EffectOutcome::Failed };
             report.error = Some(crate::record::reason(&error));

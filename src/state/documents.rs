@@ -7,7 +7,6 @@ use super::{DAMAGED, Document};
 use crate::config::{DataClass, EffectKind};
 use crate::env::Env;
 use crate::error::{Result, Status};
-use crate::git::has_rule;
 use crate::github::Job;
 
 /// One attempt at a workflow run. A re-run keeps the id.
@@ -119,7 +118,7 @@ impl Standing {
 
     /// It is written without waiting for the disk, so a crash can leave it torn, and then it starts afresh.
     pub fn or_fresh(read: Result<Self>) -> Result<Self> {
-        read.or_else(|error| if has_rule(&error, DAMAGED) { Ok(Self::default()) } else { Err(error) })
+        read.or_else(|error| if error.has_rule(DAMAGED) { Ok(Self::default()) } else { Err(error) })
     }
 }
 

@@ -61,7 +61,7 @@ fn not_found(message: &str) -> Error {
 
 fn failure(app: &App, error: &Error) -> Response {
     let (status, title) = match error.status {
-        _ if crate::git::has_rule(error, NOT_FOUND) => (StatusCode::NOT_FOUND, "Not found"),
+        _ if error.has_rule(NOT_FOUND) => (StatusCode::NOT_FOUND, "Not found"),
         Status::Invalid => (StatusCode::UNPROCESSABLE_ENTITY, "That cannot be done"),
         Status::Blocked => (StatusCode::CONFLICT, "That was refused"),
         _ => (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong"),
