@@ -10,7 +10,7 @@ mod retry;
 mod unanswered;
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -39,7 +39,15 @@ pub fn command(env: &Env, dir: &Path, arguments: impl IntoIterator<Item = impl A
 /// Runs a command to its end, and gives its standard output. A failure carries git's own words.
 pub fn output(git: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     let stdin = if input.is_empty() { Stdio::null() } else { Stdio::piped() };
-    let mut child = git.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().context("cannot run git")?;
+    let mut child = match git.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
+        // A folder that is gone gives the same error.
+        Err(error) if error.kind() == ErrorKind::NotFound && git.get_current_dir().is_none_or(Path::is_dir) => {
+            return Err(
+                Error::blocked("git.missing", "git is not on PATH").fix("install it: `sudo apt-get install git`")
+            );
+        }
+        started => started.context("cannot run git")?,
+    };
     let pipe = child.stdin.take();
     let ended = std::thread::scope(|threads| {
         // If git stops reading early, its status says why.

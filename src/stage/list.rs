@@ -18,8 +18,12 @@ pub fn work_tree(folder: &Path) -> Option<&Path> {
 /// What is tracked, or untracked and not ignored. A submodule or a nested repository is one path.
 pub fn by_git(env: &Env, folder: &Path) -> Result<Vec<PathBuf>> {
     let arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
-    let listed = git::output(&mut git::command(env, folder, arguments), b"")
-        .map_err(|error| error.fix(format!("make `git status` work in {}", folder.display())))?;
+    let listed = git::output(&mut git::command(env, folder, arguments), b"").map_err(|error| {
+        match error.has_rule("git.missing") {
+            true => error,
+            false => error.fix(format!("make `git status` work in {}", folder.display())),
+        }
+    })?;
     let names = git::printed::fields(&listed);
     let paths = names.map(|name| PathBuf::from(OsStr::from_bytes(name.strip_suffix(b"/").unwrap_or(name))));
     // Git prints `./` where it is asked inside a submodule that is not checked out.

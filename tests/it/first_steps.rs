@@ -149,6 +149,14 @@ fn check_finds_a_script_with_no_block_and_what_the_specification_misses() {
 }
 
 #[test]
+fn without_git_a_run_in_a_repository_is_blocked_with_the_remedy() {
+    let mut project = Project::new();
+    project.script("hello", "", "true").run("hello").exits(0);
+    project.set("PATH", project.beside("home").display());
+    project.run("hello").exits(3).says("git.missing").says("apt-get install git");
+}
+
+#[test]
 fn a_chain_ends_with_the_config_that_would_allow_what_a_step_was_refused() {
     let project = Project::new();
     project.script("fetch", "", "secretcurl -s https://api.test/ || true");
