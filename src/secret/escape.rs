@@ -64,9 +64,9 @@ pub fn read(input: &[u8], mut visit: impl FnMut(Reading)) -> bool {
     false
 }
 
-/// Whether an escape can begin with these two bytes.
-pub fn may_begin(introducer: u8, second: u8) -> bool {
-    !matches!(tail(introducer, &[second]), Err(Unread::NoEscape))
+/// Whether an escape that begins with these two bytes can stand for a byte that `matters`.
+pub fn may_give(introducer: u8, second: u8, matters: impl Fn(u8) -> bool) -> bool {
+    tail(introducer, &[second]).map_or_else(|unread| unread == Unread::Cut, |reading| matters(reading.bytes[0]))
 }
 
 fn tail(introducer: u8, rest: &[u8]) -> Result<Reading, Unread> {

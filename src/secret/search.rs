@@ -1,6 +1,6 @@
 //! Finds texts in their encodings, with any of their characters escaped.
 //!
-//! The spellings of one text are too many to list, and an automaton for them takes milliseconds to build. So two tables
+//! The spellings of one text are too many to list, and an automaton for them takes milliseconds to build. So small tables
 //! pick the few places where a text could start, and each of those is read in every way that it can be.
 
 use std::collections::BTreeSet;
@@ -112,15 +112,16 @@ pub enum Hit {
 
 pub struct Search {
     needles: Vec<Needle>,
-    /// For each byte, the buckets whose spellings can have it first, and second.
+    /// For each byte, the buckets whose spellings can have it first, second, and third after two that are no escape.
     first: [u64; 256],
     second: [u64; 256],
+    third: [u64; 256],
 }
 
 impl Search {
     /// Each needle has at least two bytes.
     pub fn new(needles: Vec<Needle>) -> Self {
-        let (mut first, mut second) = ([0; 256], [0; 256]);
+        let (mut first, mut second, mut third) = ([0; 256], [0; 256], [0; 256]);
         for byte in 0..=u8::MAX {
             let (first, second) = (&mut first[usize::from(byte)], &mut second[usize::from(byte)]);
             let escapes = INTRODUCERS.contains(&byte);
@@ -128,13 +129,21 @@ impl Search {
                 let takes = |matched| needle.step(Progress { matched, gap: 0 }, byte).is_some();
                 *first |= u64::from(takes(0)) << (index % BUCKETS);
                 *second |= u64::from(escapes || takes(1)) << (index % BUCKETS);
+                let after_gap = takes(1) || byte.is_ascii_whitespace();
+                let may_be_third = needle.bytes.len() == 2 || escapes || takes(2) || after_gap;
+                third[usize::from(byte)] |= u64::from(may_be_third) << (index % BUCKETS);
             }
             for (index, introducer) in INTRODUCERS.into_iter().enumerate() {
                 *first |= u64::from(byte == introducer) << (BUCKETS + index);
-                *second |= u64::from(escape::may_begin(introducer, byte)) << (BUCKETS + index);
             }
         }
-        Self { needles, first, second }
+        for (index, introducer) in INTRODUCERS.into_iter().enumerate() {
+            for byte in 0..=u8::MAX {
+                let may_start = escape::may_give(introducer, byte, |meant| first[usize::from(meant)] != 0);
+                second[usize::from(byte)] |= u64::from(may_start) << (BUCKETS + index);
+            }
+        }
+        Self { needles, first, second, third }
     }
 
     /// The first place from `from` on where a needle starts, with the longest that starts there. With `ended`, no more
@@ -143,7 +152,9 @@ impl Search {
         while from < input.len() {
             // Where no pair will do, the last byte is left: it has no second yet.
             let start = from + self.first_pair(&input[from..]).unwrap_or(input.len() - from - 1);
-            if let Some(hit) = self.at(input, start, ended) {
+            if !self.is_plainly_clear(&input[start..])
+                && let Some(hit) = self.at(input, start, ended)
+            {
                 return Some(hit);
             }
             from = start + 1;
@@ -162,6 +173,14 @@ impl Search {
             clear += 8;
         }
         input[clear..].windows(2).position(|two| pair(two[0], two[1]) != 0).map(|offset| clear + offset)
+    }
+
+    /// Most places that a pair picks fail at the third byte, with no escape to read.
+    fn is_plainly_clear(&self, input: &[u8]) -> bool {
+        let Some(&[a, b, c]) = input.first_chunk() else { return false };
+        let buckets = self.first[usize::from(a)] & self.second[usize::from(b)];
+        (self.first[usize::from(a)] | self.first[usize::from(b)]) >> BUCKETS == 0
+            && buckets & self.third[usize::from(c)] == 0
     }
 
     fn at(&self, input: &[u8], start: usize, ended: bool) -> Option<Hit> {
