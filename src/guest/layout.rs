@@ -18,7 +18,7 @@ pub const INPUTS: &str = "/skillgate/inputs";
 pub const PROXY_PORT: u16 = 3128;
 /// This binary, under the name that makes it process 1.
 pub const GUEST: &str = "/skillgate/guest";
-/// A link to it, under the name that makes it run one file tool.
+/// No file is there: the guest takes the name as an order to run a file tool.
 pub const FILE_TOOL: &str = "/skillgate/file-tool";
 /// This binary in Claude Code's sandbox, under the name that makes it the run's MCP server.
 pub const MCP_BRIDGE: &str = "/skillgate/mcp-bridge";

@@ -24,7 +24,6 @@ pub fn run_if_called() -> Option<ExitCode> {
         #[cfg(target_os = "linux")]
         _ if called == Path::new(layout::GUEST) => Some(linux::main()),
         _ if called == Path::new(layout::MCP_BRIDGE) => Some(bridge::main()),
-        _ if called == Path::new(layout::FILE_TOOL) => Some(files::main()),
         name if layout::WRITE_MODE_ONLY.contains(&name) => Some(refuse(name)),
         _ => None,
     }

@@ -75,6 +75,18 @@ fn a_shell_that_was_started_ahead_is_like_a_new_one_even_if_a_command_kills_it()
 }
 
 #[test]
+fn a_file_tool_has_none_of_the_guests_descriptors() {
+    expect(
+        &mut project(""),
+        [
+            (read("/proc/self/fd/1"), "not a regular file"),
+            (read("/proc/self/fd/3"), "No such file"),
+            (read("/proc/1/fd/0"), "Permission denied"),
+        ],
+    );
+}
+
+#[test]
 fn a_denied_command_does_not_run_and_the_model_is_told_why() {
     let mut project = project("");
     expect(&mut project, [(bash("touch /tmp/ran; echo $ANTHROPIC_API_KEY"), "Fix:"), (bash("ls /tmp/ran"), "No such")]);

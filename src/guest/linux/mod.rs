@@ -3,6 +3,7 @@
 
 pub mod channel;
 mod confine;
+mod fork;
 mod watchdog;
 
 use std::collections::{BTreeMap, HashMap};
@@ -98,12 +99,17 @@ impl Children {
         };
         let mut complaints = File::from(stderr.try_clone()?);
         let folder = if folder.is_dir() { folder } else { Path::new(layout::WORKSPACE) };
-        let mut command = Command::new(program);
-        command.args(&argv[1..]).envs(&self.variables).env("PWD", folder).current_dir(folder).process_group(0);
-        match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
+        let started = if program == layout::FILE_TOOL {
+            fork::file_tool(&[stdin, stdout, stderr], folder)
+        } else {
+            let mut command = Command::new(program);
+            command.args(&argv[1..]).envs(&self.variables).env("PWD", folder).current_dir(folder).process_group(0);
+            command.stdin(stdin).stdout(stdout).stderr(stderr).spawn().map(|child| Pid::from_child(&child))
+        };
+        match started {
             Ok(child) => {
                 self.any = true;
-                self.running.insert(Pid::from_child(&child), (id, status.into()));
+                self.running.insert(child, (id, status.into()));
             }
             Err(error) => {
                 // Cut so that it fits the empty pipe, and the write cannot wait.

@@ -23,7 +23,8 @@ pub fn look(memory: u64, processes: u32) -> io::Result<Option<Report>> {
             Err(error) => return Err(error),
         };
         threads += sum(&status, &["Threads"]);
-        if threads > u64::from(processes) {
+        // One more, for the shell that is started ahead.
+        if threads > u64::from(processes) + 1 {
             return Ok(Some(Report::OverProcesses));
         }
         resident.push((entry.path(), sum(&status, &["RssAnon", "RssShmem", "VmSwap"])));

@@ -54,8 +54,6 @@ impl Guest {
 
         let (channel, socket) = Channel::pair().context("cannot make a socket")?;
         let Limits { memory, processes, .. } = terms.limits;
-        // The spare shell is not the skill's to count.
-        let processes = processes.saturating_add(1);
         send(&channel, &Order::Configure { variables, memory: memory.0, processes }, &[]).context("cannot send")?;
         let mut bwrap = bwrap::start(terms, &view, socket)?;
         // Nothing but the guest has run yet, so these descriptors are what they are said to be.

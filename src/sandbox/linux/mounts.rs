@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::machine::Machine;
 use crate::config::Size;
-use crate::guest::layout::{self, BIN, FILE_TOOL, GUEST, HOME, TMP, TRUST_FILE, WORKSPACE};
+use crate::guest::layout::{self, BIN, GUEST, HOME, TMP, TRUST_FILE, WORKSPACE};
 use crate::sandbox::Setup;
 use crate::skill::Mode;
 
@@ -66,7 +66,7 @@ pub fn plan(machine: &Machine, setup: &Setup, mode: Mode, room: Size) -> View {
     }
 
     let Host { mut steps, masked, .. } = host;
-    steps.extend([bind(&machine.binary, GUEST), link(GUEST, FILE_TOOL), Step::Folder(WORKSPACE.into())]);
+    steps.extend([bind(&machine.binary, GUEST), Step::Folder(WORKSPACE.into())]);
     steps.extend(links.iter().map(|name| link(GUEST, Path::new(BIN).join(name))));
     steps.extend(own_files(machine, setup));
     steps.extend(setup.mounts.iter().map(|mount| Step::Bind {
