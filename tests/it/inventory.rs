@@ -16,6 +16,18 @@ fn rows(project: &Project, fields: &[&str]) -> Vec<String> {
 }
 
 #[test]
+fn spaces_around_a_servers_type_change_nothing() {
+    let servers = json!({
+        "a": { "type": " stdio", "command": "npx" },
+        "b": { "type": "SSE ", "url": "https://b.test" },
+        "c": { "type": "\u{a0}http\t", "url": "https://c.test" },
+    });
+    let project = Project::without_git();
+    project.write(".mcp.json", json!({ "mcpServers": servers }).to_string());
+    assert_eq!(rows(&project, &["id", "transport"]), ["a stdio", "b sse", "c http"]);
+}
+
+#[test]
 fn each_kind_of_file_is_listed_as_people_save_it() {
     let project = Project::without_git();
     project

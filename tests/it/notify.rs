@@ -225,6 +225,16 @@ fn with_no_channel_it_says_so_and_a_dry_run_only_shows_it() {
 }
 
 #[test]
+fn a_mute_list_holds_however_an_editor_saved_it() {
+    let server = accepting();
+    let project = project(&server, &[DISCORD], "", "for key in a:x a:y a:z; do notify --mute-key $key $key; done");
+    project.write("memory/mutes.log", "\u{feff}a:x\r\n").write("memory/snoozes.log", "\u{feff}a:y:99999999999\r\n");
+    project.run("tell").exits(0);
+    let sent: Vec<_> = server.received().iter().map(|request| request.json()["content"].clone()).collect();
+    assert!(sent.len() == 1 && sent[0].as_str().unwrap().ends_with('z'), "{sent:?}");
+}
+
+#[test]
 fn each_of_aeons_flags_is_accepted_or_refused_by_name() {
     let server = accepting();
     let project = project(&server, &[DISCORD], "", "");
