@@ -16,6 +16,7 @@ const PAGE_BYTES: u64 = 24_000;
 const PAGE_LINES: u64 = 2000;
 const MAX_LINE_BYTES: u64 = 1 << 20;
 const MAX_EDIT_BYTES: u64 = 16 << 20;
+const TOO_LARGE_TO_EDIT: &str = "over the limit of 16 MiB for Edit: change it with Bash";
 /// As many as the kernel follows.
 const MAX_LINKS: u32 = 40;
 
@@ -155,7 +156,7 @@ fn write(Content { file_path, content }: &Content, out: &mut impl Write) -> io::
 fn edit(change: &Edit, out: &mut impl Write) -> io::Result<()> {
     let file = open(&change.file_path)?;
     if file.metadata()?.len() > MAX_EDIT_BYTES {
-        return Err(io::Error::other("it is over the limit of 16 MiB for Edit: change it with Bash"));
+        return Err(io::Error::other(format!("it is {TOO_LARGE_TO_EDIT}")));
     }
     let (text, count) = replace(&io::read_to_string(file)?, change).map_err(io::Error::other)?;
     fs::write(&change.file_path, text)?;
@@ -174,6 +175,9 @@ fn replace(text: &str, change: &Edit) -> Result<(String, usize), String> {
         0 => Err("old_string is not in it: copy the text exactly, without line numbers".into()),
         count if count > 1 && change.replace_all != Some(true) => {
             Err(format!("old_string is in it {count} times: add the text around it, or set replace_all"))
+        }
+        count if (text.len() - count * old.len() + count * new.len()) as u64 > MAX_EDIT_BYTES => {
+            Err(format!("it would be {TOO_LARGE_TO_EDIT}"))
         }
         count => Ok((text.replace(&old, &new), count)),
     }

@@ -134,6 +134,44 @@ fn a_large_push_starts_with_a_probe_and_is_held_to_the_limit_of_a_change() {
 }
 
 #[test]
+fn a_push_is_bounded_in_commits_files_and_bytes_under_a_cap_on_memory_and_time() {
+    let world = World::new();
+    let pushes = |bash: &str, branch: &str| {
+        world.prepare(PUSH, &format!("{CLONE}{bash}\n{}", push(branch)));
+        crate::limits::ends(&world.project, "run s")
+    };
+    let commits = |count| format!("for i in $(seq {count}); do git commit -q --allow-empty -m $i; done");
+    let files = |count| {
+        let lines = format!("seq -f \"100644 $(git rev-parse HEAD:a.txt)\tf%g\" {count}");
+        format!("{lines} | git update-index --index-info; git commit -qm Many")
+    };
+    pushes(&commits(101), "x").exits(1).says("over 100 commits");
+    pushes(&files(20_001), "x").exits(1).says("over 20000 files");
+    pushes(&commit("truncate -s 130M zeros"), "x").exits(1).says("over 128 MiB");
+    assert_eq!(world.github.changes(), [""; 0]);
+    pushes(&commits(100), "commits").exits(0);
+    pushes(&files(20_000), "files").exits(0);
+    assert_eq!(world.github.changes(), [SENT, SENT]);
+}
+
+#[test]
+fn a_runs_pushes_are_bounded_together_even_if_each_is_refused() {
+    let (world, none) = (World::new(), "0".repeat(40));
+    let bash = format!(
+        r#"printf '0071{none} %s refs/heads/x\0 report-status0000PACK' $(git rev-parse HEAD) >/tmp/push
+        truncate -s 60M /tmp/push
+        for i in {{1..9}}; do
+            secretcurl -sS -u 'x:{{GITHUB_TOKEN}}' -H 'Content-Type: application/x-git-receive-pack-request' \
+                --data-binary @/tmp/push -o /dev/null https://github.com/acme/app.git/git-receive-pack || true
+        done"#
+    );
+    world.prepare(PUSH, &bash);
+    crate::limits::ends(&world.project, "run s").exits(0).says("over 512 MiB");
+    assert_eq!(world.project.refusals(), [&["github.push-unreadable"; 8][..], &["github.push-too-large"]].concat());
+    assert_eq!(world.github.changes(), [""; 0]);
+}
+
+#[test]
 fn a_dry_run_checks_a_push_and_sends_none() {
     let world = World::new();
     world.prepare(PUSH, &(commit("echo 1 >>a.txt") + &push("x")));

@@ -136,7 +136,8 @@ async fn send(
     let branch = branch(update, &facts.default_branch, done.made.contains_key(&key), &scope.permit.skill)?.to_owned();
     done.sent_bytes += push.pack.len();
     if done.sent_bytes > MAX_SENT_BYTES {
-        return Err(Finding::high("github.push-too-large", "this run's pushes add up to over 512 MiB").into());
+        let finding = Finding::high("github.push-too-large", "this run's pushes add up to over 512 MiB");
+        return Err(finding.fix("push less in one run; refused pushes count too").into());
     }
 
     // The runner's fetch may use the token only if this very request may.

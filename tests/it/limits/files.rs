@@ -1,49 +1,13 @@
-//! docs/limits.md: each input just within its limit and far past it, under a cap on memory and processor time.
+//! Files that people write, and those that skillgate stores.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::symlink;
-use std::process::Stdio;
 
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
-use serde_json::json;
-
+use super::{MIB, capped, ends, numbered, padded, with_job};
 use crate::grants::{issue, sign_again, trusting};
-use crate::support::model::{Model, bash, call};
-use crate::support::{Ended, Project, Reply, Run, Server};
+use crate::support::{Ended, Project};
 
-const MIB: usize = 1 << 20;
 const SKILL: &str = "skills/job/SKILL.md";
-/// Several times what any case takes in a debug build. Those that were quadratic took many times more.
-const CPU_SECONDS: u64 = 40;
-const MEMORY: u64 = 768 << 20;
-
-/// The caps hold for each process that it starts, too. The timeout only ends one that waits for ever.
-fn capped(project: &Project, arguments: &[&str]) -> Run {
-    let mut command = project.program("timeout");
-    command.args(["--signal=KILL", "400", "prlimit", &format!("--cpu={CPU_SECONDS}"), &format!("--data={MEMORY}")]);
-    command.arg(env!("CARGO_BIN_EXE_skillgate")).args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Run { command }
-}
-
-fn ends(project: &Project, line: &str) -> Ended {
-    capped(project, &line.split(' ').collect::<Vec<_>>()).finish()
-}
-
-fn with_job() -> Project {
-    let project = Project::new();
-    project.script("job", "", "echo done");
-    project
-}
-
-/// `pattern` again and again, with a new number for each `#`.
-fn numbered(count: usize, pattern: &str) -> String {
-    (0..count).map(|number| pattern.replace('#', &number.to_string())).collect()
-}
-
-fn padded(text: &str, length: usize) -> String {
-    format!("{text}{}", " ".repeat(length - text.len()))
-}
 
 /// A billion values, in ten lines.
 fn laughs() -> String {
@@ -231,20 +195,6 @@ fn an_aeon_file_that_was_pasted_from_a_web_page_gives_the_same_config() {
 }
 
 #[test]
-fn a_var_is_bounded_alone_and_as_the_prompt_repeats_it() {
-    let mut project = Project::new();
-    let model = Model::script(&mut project, []);
-    let run = |uses: usize, var: usize| {
-        project.config(&format!("skills: {{ job: {{ var: {} }} }}", "v".repeat(var)));
-        ends(project.skill("job", "", &"${var} ".repeat(uses)), "run job")
-    };
-    run(140_000, 100_000).exits(2).says("skill.prompt-too-large");
-    run(1, 200_000).says("sandbox.variable-too-large");
-    assert!(model.server.received().is_empty());
-    run(2, 100_000).exits(0);
-}
-
-#[test]
 fn json_and_toml_that_nest_without_end_are_refused() {
     let deep = "[".repeat(500_000);
     ends(with_job().write(".mcp.json", &deep), "mcp inventory").exits(2).says("mcp.invalid");
@@ -286,142 +236,4 @@ fn a_recording_a_bundle_a_scanned_file_and_a_state_document_are_bounded() {
     project.write(".skillgate/state/effects/job.json", "");
     grow(".skillgate/state/effects/job.json", 256);
     ends(&project, "effects").exits(1).says("limit of 256 MiB");
-}
-
-#[test]
-fn a_command_is_bounded_in_size_and_nesting() {
-    let analyze = |script: String| capped(&Project::new(), &["analyze"]).input(script);
-    let nested = |depth| format!("{}a{}", "a $(".repeat(depth), ")".repeat(depth));
-    analyze(padded("true", 256 << 10)).exits(0);
-    analyze(padded("true", (256 << 10) + 1)).exits(1).says("shell.too-large");
-    analyze(nested(10)).exits(0);
-    analyze(nested(50_000)).exits(1).says("shell.too-complex");
-    analyze(padded("true", 64 * MIB + 1)).exits(2).says("64 MiB");
-}
-
-#[test]
-fn a_models_calls_are_bounded_and_the_run_goes_on() {
-    let mut project = Project::new();
-    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
-    let deep = |depth| call("Bash", json!({ "command": "echo shallow", "description": nested(depth) }));
-    let turn = bash(&padded("true", MIB)).and(deep(200)).and(call("Read", json!({ "file_path": "/dev/zero" })));
-    let model = Model::script(&mut project, [turn.and(bash("head -c 3M /dev/zero | tr '\\0' a"))]);
-    ends(project.skill("job", "", "Go."), "run job").exits(0);
-    let results = model.results();
-    assert!(results[0].contains("shell.too-large") && results[1].contains("not valid JSON"), "{results:?}");
-    assert!(results[3].contains("aaaa") && results.iter().all(|result| result.len() < 32_000));
-}
-
-fn endless(head: &'static str) -> Reply {
-    Reply::raw(move |wire| {
-        write!(wire, "HTTP/1.1 200 OK\r\n{head}")?;
-        std::iter::repeat(()).try_for_each(|()| wire.write_all(&[b'a'; 1 << 16]))
-    })
-}
-
-#[test]
-fn a_models_reply_that_never_ends_is_cut_off() {
-    let (mut project, server) = (Project::new(), Server::start(|_| endless("\r\ndata: ")));
-    Model::script(&mut project, []);
-    project.set("ANTHROPIC_BASE_URL", server.url()).skill("job", "", "Go.");
-    ends(&project, "run job").exits(1).says("32 MiB");
-}
-
-#[test]
-fn the_broker_bounds_heads_and_bodies_and_streams_a_reply_however_it_is_compressed() {
-    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    member.write_all(&vec![0; MIB]).unwrap();
-    let member = member.finish().unwrap();
-    let server = Server::start(move |request| match request.path() {
-        "/head" => endless("x-long: "),
-        "/bomb" => {
-            let member = member.clone();
-            Reply::raw(move |wire| {
-                write!(wire, "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ncontent-encoding: gzip\r\n\r\n")?;
-                // 10 GiB in all.
-                (0..10 << 10).try_for_each(|_| wire.write_all(&member))
-            })
-        }
-        _ => Reply::ok("ok"),
-    });
-    let mut project = Project::new();
-    let model = Model::script(&mut project, [call("WebFetch", json!({ "url": "https://a.test/bomb" }))]);
-    project.skill("job", "egress: a.test", "Go.").config(&format!("hosts:\n{}", server.hosts(&["a.test"])));
-    let exec = |script: &str| capped(&project, &["exec", "job", "--", "bash", "-c", script]).finish();
-    let headers = |count| format!("seq -f 'x-%g: a' {count} | curl -sS -w '%{{http_code}}' -H @- https://a.test/");
-    exec(&headers(50)).prints("ok200");
-    exec(&headers(150)).prints("431");
-    exec("curl -sS https://a.test/head").says("broker.no-reply");
-    exec("curl -s https://a.test/bomb | head -c 4M | wc -c").prints("4194304\n");
-    let post = "head -c 1M /dev/zero | gzip >/tmp/a; for i in {1..1000}; do echo /tmp/a; done | xargs cat \
-        | curl -sS -H 'Content-Encoding: gzip' --data-binary @- https://a.test/";
-    exec(post).says("broker.body-too-large");
-    ends(&project, "run job").exits(0);
-    assert!(model.results()[0].len() < 32_000);
-}
-
-#[test]
-fn an_mcp_message_is_bounded_in_both_directions() {
-    let ping = |length| padded(&json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" }).to_string(), length) + "\n";
-    let serve = |input: String| capped(&Project::new(), &["mcp", "serve"]).input(input);
-    serve(ping(8 * MIB) + &ping(100)).exits(0).says("\"result\"");
-    serve(ping(8 * MIB + 1)).exits(2).says("mcp.message-too-large");
-
-    let mut project = Project::new();
-    let _model = Model::script(&mut project, []);
-    let server = json!({ "command": "sh", "args": ["-c", "tr '\\0' a </dev/zero"] });
-    project.write(".mcp.json", json!({ "mcpServers": { "loud": server } }).to_string());
-    project.config("mcp: { loud: { reads: ['*'] } }").skill("job", "mcp: loud", "Go.");
-    ends(&project, "run job").says("8 MiB");
-}
-
-#[test]
-fn a_change_is_bounded_in_bytes_and_depth() {
-    let project = Project::new();
-    let run = |script| ends(project.script("job", "mode: write", script), "run job --dry-run");
-    run("truncate -s 1M file; mkdir -p $(printf 'd/%.0s' {1..90})").exits(0);
-    run("truncate -s 1T file").exits(3).says("change.too-large");
-    run("mkdir -p $(printf 'd/%.0s' {1..1000})").exits(3).says("change.too-deep");
-}
-
-#[test]
-fn ignore_rules_that_a_run_writes_are_heeded_up_to_a_limit() {
-    let project = Project::new();
-    let run = |folders: usize, rules: usize| {
-        let script = format!(
-            "for d in $(seq {folders}); do mkdir $d; {{ seq -f '**/a*%g*/?b' {rules}; echo '*'; }} >$d/.gitignore; done"
-        );
-        ends(project.script("job", "mode: write", &script).config("limits: { change: 1MiB }"), "run job --dry-run")
-    };
-    run(3, 100).exits(0).never_says(".gitignore");
-    run(20, 50_000).exits(3).says("change.too-large");
-}
-
-#[test]
-fn a_request_to_the_dashboard_is_bounded() {
-    let project = with_job();
-    let mut dashboard = project.command(&["dashboard", "--port", "0"]).spawn();
-    for (resource, cap) in [(Resource::Cpu, CPU_SECONDS), (Resource::Data, MEMORY)] {
-        prlimit(Some(Pid::from_child(&dashboard)), resource, Rlimit { current: Some(cap), maximum: Some(cap) })
-            .unwrap();
-    }
-    let line = BufReader::new(dashboard.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let host = line.split(' ').find_map(|word| word.strip_prefix("http://")).unwrap();
-    let status = |headers: &str, length: usize| {
-        let form = format!("skill=job&enabled=true&{}", "a".repeat(length));
-        let mut wire = std::net::TcpStream::connect(host).ok()?;
-        let request = format!(
-            "POST /enabled HTTP/1.1\r\nHost: {host}\r\nOrigin: http://{host}\r\n{headers}\
-             Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}\r\n\r\n{form}",
-            form.len()
-        );
-        // It may answer before it has read all.
-        let _ = wire.write_all(request.as_bytes());
-        let mut start = [0; 12];
-        wire.read_exact(&mut start).ok().map(|()| String::from_utf8_lossy(&start[9..]).into_owned())
-    };
-    let statuses = [status("", 60_000), status("", 64 << 10), status(&numbered(150, "x-#: a\r\n"), 0)];
-    dashboard.kill().unwrap();
-    dashboard.wait().unwrap();
-    assert_eq!(statuses.map(Option::unwrap), ["303", "413", "431"]);
 }
