@@ -9,6 +9,12 @@ use crate::error::{Error, Result};
 /// For what skillgate wrote itself: records, journals and the state store's files.
 pub const MAX_STORED: u64 = 256 << 20;
 
+/// What every version of a stored format has, and so all that can be read of an unknown one.
+#[derive(serde::Deserialize)]
+pub struct Versioned {
+    pub version: u32,
+}
+
 /// An ordinary file of up to `limit` bytes, which is a whole number of MiB.
 pub fn bytes(file: &Path, limit: u64) -> io::Result<Vec<u8>> {
     whole(open(file, FileType::is_file)?, limit)

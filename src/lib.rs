@@ -15,6 +15,7 @@ mod finding;
 mod git;
 mod injection;
 mod input;
+mod mutex;
 mod overdue;
 mod pattern;
 mod platform;

@@ -4,16 +4,13 @@ use std::path::Path;
 
 use super::summary::{list, of_record};
 use crate::run::ChainOutcome;
+use crate::schedule::lost_slot;
 
 /// Actions drops a summary that is over 1 MiB.
 const MAX_BYTES: usize = 800 << 10;
 
-pub fn lost_its_slot(outcome: &ChainOutcome) -> bool {
-    crate::schedule::lost_slot(&outcome.record.findings)
-}
-
 pub fn outputs(outcome: &ChainOutcome, repository: &Path) -> Vec<(&'static str, String)> {
-    if lost_its_slot(outcome) {
+    if lost_slot(&outcome.record.findings) {
         return vec![("status", "skipped".to_owned())];
     }
     let (record, absolute) = (&outcome.record, |path| repository.join(path).display().to_string());
@@ -23,7 +20,7 @@ pub fn outputs(outcome: &ChainOutcome, repository: &Path) -> Vec<(&'static str, 
 
 pub fn summary(outcome: &ChainOutcome) -> String {
     let record = &outcome.record;
-    let status = if lost_its_slot(outcome) { "skipped".to_owned() } else { record.status.to_string() };
+    let status = if lost_slot(&record.findings) { "skipped".to_owned() } else { record.status.to_string() };
     let steps = record.steps.iter().map(|step| {
         format!("{}: {}", step.skill, step.record.as_ref().map_or("not run".to_owned(), |it| it.status.to_string()))
     });

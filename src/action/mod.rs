@@ -12,8 +12,9 @@ use std::str::FromStr;
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::permit::Choices;
-use crate::record::{Interface, Record};
+use crate::record::Interface;
 use crate::run::{Outcome, Request};
+use crate::schedule::lost_slot;
 use crate::skill::Flag;
 
 pub use matrix::Matrix;
@@ -44,15 +45,10 @@ pub fn request(env: &Env, repository: &Path) -> Result<Request> {
     })
 }
 
-/// Overlapping ticks are by design, so the one that loses the slot has not failed.
-pub fn lost_its_slot(record: &Record) -> bool {
-    crate::schedule::lost_slot(&record.findings)
-}
-
 /// None of them holds anything that a skill printed.
 pub fn outputs(outcome: &Outcome, repository: &Path) -> Vec<(&'static str, String)> {
     let record = &outcome.record;
-    if lost_its_slot(record) {
+    if lost_slot(&record.findings) {
         return vec![("status", "skipped".to_owned())];
     }
     let absolute = |path: &Path| repository.join(path).display().to_string();

@@ -3,6 +3,7 @@
 use crate::attest::BUNDLE_FILE;
 use crate::record::{OUTPUT_FILE, Record};
 use crate::run::Outcome;
+use crate::schedule::lost_slot;
 use crate::text::inert;
 
 /// Actions drops a summary that is over 1 MiB.
@@ -14,7 +15,7 @@ pub fn of_run(outcome: &Outcome) -> String {
 }
 
 pub(super) fn of_record(record: &Record, printed: &[u8], attested: bool) -> String {
-    if super::lost_its_slot(record) {
+    if lost_slot(&record.findings) {
         return "## skillgate: skipped\n\nAnother run has this slot.\n\n".to_owned();
     }
     let tally = &record.tally;

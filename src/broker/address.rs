@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use url::{Host, Url};
@@ -10,6 +10,7 @@ use url::{Host, Url};
 use super::Broker;
 use super::exchange::{Miss, own_fault};
 use crate::finding::{Finding, Lack};
+use crate::mutex::locked;
 
 const KEPT_FOR: Duration = Duration::from_secs(60);
 
@@ -52,7 +53,7 @@ pub struct Lookups(Mutex<HashMap<String, (Instant, Vec<IpAddr>)>>);
 impl Lookups {
     /// Never empty.
     async fn find(&self, host: &str) -> std::io::Result<Vec<IpAddr>> {
-        let recent = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = || locked(&self.0);
         recent().retain(|_, (found, _)| found.elapsed() < KEPT_FOR);
         if let Some((_, addresses)) = recent().get(host) {
             return Ok(addresses.clone());

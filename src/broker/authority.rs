@@ -1,13 +1,14 @@
 //! The certificate authority of one run. Its key never leaves the runner's memory.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 
 use crate::error::{Context, Result};
+use crate::mutex::locked;
 
 const MAX_LEAVES: usize = 256;
 
@@ -34,7 +35,7 @@ impl Authority {
 
     /// What ends TLS for `host`.
     pub fn server_config(&self, host: &str) -> Result<Arc<ServerConfig>> {
-        let mut leaves = self.leaves.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut leaves = locked(&self.leaves);
         if let Some(config) = leaves.get(host) {
             return Ok(config.clone());
         }

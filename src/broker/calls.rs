@@ -1,11 +1,12 @@
 //! What the broker keeps about each `secretcurl` call until the call asks for it.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use url::{Origin, Url};
 
 use crate::http::call::Note;
+use crate::mutex::locked;
 
 const MAX_CALLS: usize = 1024;
 const MAX_ITEMS: usize = 64;
@@ -35,18 +36,18 @@ impl Calls {
     }
 
     pub fn was_led_to(&self, id: &str, url: &Url) -> bool {
-        let calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let calls = locked(&self.0);
         calls.iter().any(|call| call.id == id && call.led_to.contains(&url.origin()))
     }
 
     pub fn end(&self, id: &str) -> Vec<Note> {
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = locked(&self.0);
         let index = calls.iter().position(|call| call.id == id);
         index.and_then(|index| calls.remove(index)).unwrap_or_default().notes
     }
 
     fn change(&self, id: &str, change: impl FnOnce(&mut Call)) {
-        let mut calls = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = locked(&self.0);
         if let Some(call) = calls.iter_mut().find(|call| call.id == id) {
             return change(call);
         }

@@ -7,6 +7,7 @@ use crate::action::{self, Command, Matrix, confidential};
 use crate::error::{Error, Result};
 use crate::event::Sink;
 use crate::run::Chain;
+use crate::schedule::lost_slot;
 use crate::text::commas;
 
 pub fn main(invocation: &Invocation) -> Result<u8> {
@@ -31,7 +32,8 @@ fn run(invocation: &Invocation) -> Result<u8> {
     let record = &outcome.record;
     console.output(&outcome.output);
     Progress::new(console).summary(record);
-    let skipped = action::lost_its_slot(record);
+    // Overlapping ticks are by design, so the one that loses the slot has not failed.
+    let skipped = lost_slot(&record.findings);
     if !skipped {
         let others: Vec<_> = record.tally.refusals.iter().chain(&record.tally.notices).collect();
         annotate(&record.findings, &others, invocation);
@@ -54,7 +56,7 @@ fn run_chain(chain: &Chain<'_>, is_confidential: bool, invocation: &Invocation) 
     let record = &outcome.record;
     console.output(&outcome.output);
     super::run::chain_summary(record, console);
-    let skipped = action::chain::lost_its_slot(&outcome);
+    let skipped = lost_slot(&record.findings);
     if !skipped {
         let others = record.records().flat_map(|step| step.tally.refusals.iter().chain(&step.tally.notices));
         annotate(&record.findings, &others.chain(&record.notices).collect::<Vec<_>>(), invocation);

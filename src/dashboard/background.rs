@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::lock;
+use crate::mutex::locked;
 
 pub struct Background<T>(Arc<Shared<T>>);
 
@@ -40,13 +40,13 @@ impl<T: Send + Sync + 'static> Background<T> {
 
     /// Has a new one made if the last is older than `max_age`, and waits for it no longer than `patience`.
     pub fn latest(&self, max_age: Duration, patience: Duration) -> Latest<T> {
-        let mut known = lock(&self.0.known);
+        let mut known = locked(&self.0.known);
         if !known.busy && known.last.as_ref().is_none_or(|(made, _)| made.elapsed() > max_age) {
             known.busy = true;
             let shared = self.0.clone();
             std::thread::spawn(move || {
                 let value = Arc::new((shared.make)());
-                *lock(&shared.known) = Known { last: Some((Instant::now(), value)), busy: false };
+                *locked(&shared.known) = Known { last: Some((Instant::now(), value)), busy: false };
                 shared.made.notify_all();
             });
         }

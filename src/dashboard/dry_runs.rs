@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use super::{App, lock};
+use super::App;
 use crate::error::{Context, Error, Result};
 use crate::event::{Event, Stamped};
+use crate::mutex::locked;
 use crate::record::Interface;
 use crate::run::{self, Request};
 
@@ -76,7 +77,7 @@ impl DryRuns {
         let (began, kept, env) = (tell.clone(), shown.clone(), app.env.clone());
         let watcher = Box::new(move |stamped: &Stamped| match &stamped.event {
             Event::Started { run, .. } => drop(began.send(Ok(run.clone()))),
-            event => lock(&kept).keep(event),
+            event => locked(&kept).keep(event),
         });
         // The sandbox dies with the thread that made it, so the run needs one that lasts.
         let work = move || {
@@ -88,14 +89,18 @@ impl DryRuns {
         };
         std::thread::Builder::new().stack_size(8 << 20).spawn(work).context("cannot start the run")?;
         let id = told.recv().context("the run stopped before it began")??;
-        let mut remembered = lock(&self.shown);
+        let mut remembered = locked(&self.shown);
         remembered.truncate(MAX_REMEMBERED - 1);
         remembered.push_front((id.clone(), shown));
         Ok(id)
     }
 
     pub fn shown(&self, id: &str) -> Shown {
-        lock(&self.shown).iter().find(|(run, _)| run == id).map(|(_, shown)| lock(shown).clone()).unwrap_or_default()
+        locked(&self.shown)
+            .iter()
+            .find(|(run, _)| run == id)
+            .map(|(_, shown)| locked(shown).clone())
+            .unwrap_or_default()
     }
 
     /// Lets no more begin, and waits a little for those under way.

@@ -9,7 +9,7 @@ mod switch;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -18,6 +18,7 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::finding::{Finding, Severity};
 use crate::history::{Entry, History, Stored};
+use crate::mutex::locked;
 use crate::run::Signals;
 use crate::scan;
 use crate::secret::Redactor;
@@ -57,7 +58,7 @@ impl App {
         let [folder, branch] = [&self.folder, &self.branch].map(|store| store.latest(STORE_KEPT_FOR, Duration::ZERO));
         let stores: Vec<_> = [&folder, &branch].into_iter().filter_map(|store| store.value.as_deref()).collect();
         let mut problems: Vec<_> = stores.iter().flat_map(|store| store.problems.clone()).collect();
-        let runs = lock(&self.history).runs(&stores).map(Iterator::collect);
+        let runs = locked(&self.history).runs(&stores).map(Iterator::collect);
         let runs = runs.map_err(|error| problems.extend(error.findings)).unwrap_or_default();
         Past { runs, branch, problems }
     }
@@ -128,8 +129,4 @@ impl Server {
         app.dry_runs.close().await;
         ended
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,7 @@
 //! The one path that every effect takes, whatever carries it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::RwLock;
 
@@ -12,6 +12,7 @@ use crate::config::EffectKind;
 use crate::error::{Context, Error, Result, Status};
 use crate::event::{Effect, EffectOutcome, Event};
 use crate::finding::{Finding, Severity};
+use crate::mutex::locked;
 use crate::record::reason;
 use crate::scope::Scope;
 use crate::skill::Mode;
@@ -222,7 +223,7 @@ impl Ledger {
     }
 
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.tally)
     }
 }
 

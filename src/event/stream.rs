@@ -1,13 +1,14 @@
 //! The one stream: every event is redacted before any view sees it.
 
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Content, Detail, Event};
 use crate::finding::Finding;
+use crate::mutex::locked;
 use crate::secret::Redactor;
 
 /// A redacted event, and when it happened.
@@ -52,12 +53,12 @@ impl Events {
     }
 
     pub fn subscribe(&self, sink: impl FnMut(&Stamped) + Send + 'static) {
-        self.sinks.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(sink));
+        locked(&self.sinks).push(Box::new(sink));
     }
 
     pub fn emit(&self, event: Event) {
         let event = self.redact(&event);
-        let mut sinks = self.sinks.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sinks = locked(&self.sinks);
         let stamped = Stamped { at_ms: self.began.elapsed().as_millis() as u64, event };
         sinks.iter_mut().for_each(|sink| sink(&stamped));
     }

@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
 use super::{Grant, Stated, VERSION, signature};
 use crate::error::{Context, Error, Result, Status};
+use crate::input::Versioned;
 use crate::text::{Source, sha256};
 use crate::{input, yaml};
 
@@ -49,10 +48,6 @@ impl Signed {
         let signer = signature::verify(text.as_bytes(), armoured.trim_end())
             .map_err(|cause| refused("grant.bad-signature", format!("is not what was signed: {cause}")))?;
 
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let invalid = |error| refused("grant.invalid", format!("is not a grant: {error}"));
         // Anyone can sign: whether the key is trusted is not known yet.
         let document = yaml::Document::read(source, text, "grant.invalid");

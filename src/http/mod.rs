@@ -8,7 +8,7 @@ pub mod sse;
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hyper_util::client::proxy::matcher::Matcher;
@@ -19,6 +19,7 @@ use url::{Host, Position, Url};
 
 use crate::env::Env;
 use crate::error::{Context, Error, Result};
+use crate::mutex::locked;
 use crate::pattern::{HostFacts, HostPattern};
 
 pub use retry::{Fault, asked_wait, read, retry};
@@ -119,7 +120,7 @@ impl Http {
             return Err(Error::failed("replay.offline", "a replay sends no request"));
         }
         let network = self.0.network.clone();
-        let mut clients = self.0.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = locked(&self.0.clients);
         if let Some(client) = clients.get(&way) {
             return Ok(client.clone());
         }

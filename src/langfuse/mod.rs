@@ -5,7 +5,7 @@ mod settings;
 mod spans;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use prost::Message;
@@ -19,6 +19,7 @@ use crate::error::Error;
 use crate::event::{Detail, Event};
 use crate::finding::{Finding, Severity};
 use crate::http::Fault;
+use crate::mutex::locked;
 use crate::record::{self, Record};
 use crate::scope::Scope;
 use crate::score::Score;
@@ -71,8 +72,8 @@ impl Trace {
         let (queue, maker) = (Arc::<Mutex<Queue>>::default(), spans.clone());
         let shared = Arc::new(Shared { scope: scope.clone(), settings, queue: queue.clone() });
         scope.events.subscribe(move |stamped| {
-            if let Some(span) = lock(&maker).of(stamped) {
-                lock(&queue).offer(&span);
+            if let Some(span) = locked(&maker).of(stamped) {
+                locked(&queue).offer(&span);
             }
         });
         let (end, ended) = oneshot::channel();
@@ -82,7 +83,7 @@ impl Trace {
     /// Sends the rest, and says so if something has not arrived.
     pub async fn finish(self, record: &Record, output: &[u8], score: Option<&Score>) {
         let Self { shared, spans, end, mut streaming } = self;
-        let root = lock(&spans).root(record, output);
+        let root = locked(&spans).root(record, output);
         shared.queue().push(&root);
         let _ = end.send(());
         let mut is_scored = score.is_none();
@@ -104,10 +105,6 @@ impl Trace {
             shared.scope.events.emit(Event::Notice(Finding::new(Severity::Medium, "langfuse.undelivered", message)));
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Queue {
@@ -138,7 +135,7 @@ impl Queue {
 
 impl Shared {
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        lock(&self.queue)
+        locked(&self.queue)
     }
 
     async fn stream(self: Arc<Self>, mut ended: oneshot::Receiver<()>) {

@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::config::Config;
 use crate::error::{Context, Error, Result};
+use crate::input::Versioned;
 use crate::integrations;
 use crate::skill::{Instructions, Skill, find};
 use crate::text::Source;
@@ -64,10 +65,6 @@ impl Default for Lock {
 impl Lock {
     /// Absent where the repository has none.
     pub fn load(repository: &Path) -> Result<Option<Self>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let file = repository.join(FILE);
         if file.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound) {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! The tool `run_skill`. Its arguments choose among what the operator has granted, and widen nothing.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Setup;
 use crate::error::{Error, Result};
+use crate::mutex::locked;
 use crate::record::{Interface, Profile, reason};
 #[cfg(unix)]
 use crate::run::{self, Outcome, Request};
@@ -58,7 +59,7 @@ fn attempt(setup: &Setup, used: &UsedUrls, arguments: Value, cancel: Cancellatio
     let request = request(setup, arguments, cancel)?;
     let url = request.upload.as_ref().filter(|_| !request.dry_run).and_then(|url| url.expose().parse().ok());
     let mark = url.map(|url: url::Url| crate::text::sha256(&url[..url::Position::AfterQuery]));
-    if mark.is_some_and(|mark| !used.0.lock().unwrap_or_else(PoisonError::into_inner).insert(mark)) {
+    if mark.is_some_and(|mark| !locked(&used.0).insert(mark)) {
         return Err(Error::blocked("upload.used", "an earlier call gave this upload URL").fix("give a new one"));
     }
     let Outcome { record, output, .. } =

@@ -17,10 +17,11 @@ mod settings;
 mod tape;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::config::{Config, ModelName};
 use crate::error::Result;
+use crate::mutex::locked;
 use crate::scope::Scope;
 use budget::Budget;
 use price::Tariff;
@@ -59,7 +60,7 @@ impl Model {
     }
 
     fn budget(&self) -> MutexGuard<'_, Budget> {
-        self.budget.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.budget)
     }
 
     pub fn name_for(scope: &Scope, config: &Config) -> Result<ModelName> {

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::audit::AuditLog;
 use super::{AUDIT_FILE, OUTPUT_FILE, RECORD_FILE, Record, Tally};
 use crate::error::{Context, Error, Result, Status};
 use crate::event::Event;
+use crate::mutex::locked;
 use crate::private::{private_folder, write_private};
 use crate::scope::Scope;
 use crate::text::sha256;
@@ -57,7 +58,7 @@ impl Recorder {
         recorder.save()?;
         let lost = recorder.lost.clone();
         recorder.scope.events.subscribe(move |stamped| {
-            let mut views = views.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut views = locked(&views);
             views.tally.count(&stamped.event);
             if let Some(Err(fault)) =
                 views.audit.as_mut().map(|log| log.append(stamped).context("cannot write the audit log"))
@@ -87,7 +88,7 @@ impl Recorder {
     pub async fn lost(&self) -> Error {
         loop {
             self.lost.notified().await;
-            if let Some(fault) = self.views.lock().unwrap_or_else(PoisonError::into_inner).fault.clone() {
+            if let Some(fault) = locked(&self.views).fault.clone() {
                 return fault;
             }
         }
@@ -102,10 +103,10 @@ impl Recorder {
             self.record.output.sha256 = sha256("");
             let _ = write_private(&self.folder.join(OUTPUT_FILE), b"");
         }
-        let fault = self.views.lock().unwrap_or_else(PoisonError::into_inner).fault.take();
+        let fault = locked(&self.views).fault.take();
         self.set_ending(ending.and(kept).and(fault.map_or(Ok(()), Err)));
         self.scope.events.emit(Event::Finished { status: self.record.status, reason: self.record.reason.clone() });
-        let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut views = locked(&self.views);
         self.record.tally = std::mem::take(&mut views.tally);
         self.record.audit = views.audit.take().map(|log| log.chain).unwrap_or_default();
         drop(views);

@@ -1,7 +1,7 @@
 //! The view of the event stream that becomes a recording.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use regex::Regex;
 use url::Url;
@@ -9,6 +9,7 @@ use url::Url;
 use super::{Call, Course, MAX_FILE, Model, Recording, Request, SCHEMA, Turn, mask};
 use crate::error::{Context, Result};
 use crate::event::{Answer, Content, Detail, Event, Payload, Said, Stamped};
+use crate::mutex::locked;
 use crate::record::Record;
 use crate::scope::Scope;
 use crate::skill::Engine;
@@ -44,13 +45,13 @@ impl Capture {
         let reel = Arc::<Mutex<Reel>>::default();
         let shared = reel.clone();
         scope.events.want(Detail::Bodies);
-        scope.events.subscribe(move |stamped| shared.lock().unwrap_or_else(PoisonError::into_inner).take(stamped));
+        scope.events.subscribe(move |stamped| locked(&shared).take(stamped));
         Self { opening, reel }
     }
 
     pub fn finish(self, scope: &Scope, record: &Record, output: &[u8]) -> Result<Recording> {
         let Opening { scripted, engine, variables, event } = self.opening;
-        let mut course = std::mem::take(&mut self.reel.lock().unwrap_or_else(PoisonError::into_inner).course);
+        let mut course = std::mem::take(&mut locked(&self.reel).course);
         course.requests.sort_by(|a, b| (a.turn, &a.sent.url).cmp(&(b.turn, &b.sent.url)));
         course.effects.sort();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned().into();

@@ -1,7 +1,7 @@
 //! Stands in for the model and the network, with what a recording holds.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -12,6 +12,7 @@ use crate::env::Env;
 use crate::error::{Error, Result, Status};
 use crate::event::{Answer, Said, Sent, Tokens};
 use crate::finding::Finding;
+use crate::mutex::locked;
 use crate::scope::Playback;
 use crate::stage::Temp;
 
@@ -42,7 +43,7 @@ impl Player {
     }
 
     pub(super) fn played(&self) -> MutexGuard<'_, Played> {
-        self.played.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.played)
     }
 
     pub(super) fn clocks(&self) -> Clocks {

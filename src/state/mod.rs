@@ -9,7 +9,7 @@ mod folder;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -19,6 +19,8 @@ use crate::env::Env;
 use crate::error::{Context, Error, Result};
 use crate::git::{self, Remote, Unanswered};
 use crate::github::Job;
+use crate::input::Versioned;
+use crate::mutex::locked;
 use crate::overdue::Overdue;
 use crate::pattern::{HostFacts, HostPattern};
 use crate::scope::Scope;
@@ -103,7 +105,7 @@ impl Store {
     ) -> Result<T> {
         let scope = scope.clone();
         let task = tokio::task::spawn_blocking(move || {
-            let slot = || scope.idle_store.lock().unwrap_or_else(PoisonError::into_inner);
+            let slot = || locked(&scope.idle_store);
             let idle = slot().take().and_then(|store| store.downcast::<Self>().ok());
             let open = || Self::open(Place::usual(&scope.env), &scope.env, scope.home(), &scope.permit.hosts);
             let mut store = match idle {
@@ -232,10 +234,6 @@ fn encode(skill: &str, content: impl Serialize) -> Vec<u8> {
 }
 
 fn decode<D: DeserializeOwned>(path: &str, file: &[u8]) -> Result<Stored<D>> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
     let damaged = |error| {
         Error::blocked(DAMAGED, format!("{path} in the state store cannot be read: {error}"))
             .fix("restore it; removing it makes skillgate forget what that skill has claimed or sent")

@@ -1,7 +1,7 @@
 //! The `Bash` tool.
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -10,6 +10,7 @@ use super::capture::{DEFAULT_TIMEOUT, capture};
 use super::{Outcome, Toolbox, bad_input};
 use crate::error::Result;
 use crate::guest::layout;
+use crate::mutex::locked;
 use crate::sandbox::{Exit, NOTES, Sandbox, Spare, Streams, ended};
 use crate::scope::Scope;
 use crate::shell::{Analysis, Analyzer};
@@ -89,8 +90,4 @@ impl Toolbox<'_> {
         outcome.remarks.extend((exit != Exit::SUCCESS).then(|| format!("The command ended with {exit}.")));
         Ok(outcome)
     }
-}
-
-fn locked<T>(slot: &Mutex<T>) -> MutexGuard<'_, T> {
-    slot.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -15,7 +15,7 @@ mod rest;
 
 use std::collections::HashMap;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hyper::Response;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RANGE};
@@ -31,6 +31,7 @@ use super::{Body, Broker, Caller, Miss, lacks};
 use crate::config::GitHubAction;
 use crate::error::Context;
 use crate::finding::Finding;
+use crate::mutex::locked;
 use crate::permit::Permit;
 use crate::scope::Scope;
 
@@ -53,7 +54,7 @@ pub struct GitHub {
 
 impl GitHub {
     fn repositories(&self) -> MutexGuard<'_, HashMap<String, Facts>> {
-        self.repositories.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.repositories)
     }
 
     /// Absent where the run may see every committed file.

@@ -13,10 +13,11 @@ use serde::Deserialize;
 use super::parts::{self, badge, figure, when};
 use super::{Tab, answer, not_found};
 use crate::config::Config;
-use crate::dashboard::{App, lock, switch};
+use crate::dashboard::{App, switch};
 use crate::error::Result;
 use crate::finding::Finding;
 use crate::history::{Entry, Health, State};
+use crate::mutex::locked;
 use crate::permit::{self, Choices, Permit};
 use crate::schedule::{self, Schedule};
 use crate::skill::{Instructions, Skill, find};
@@ -44,7 +45,7 @@ pub struct Start {
 pub async fn set_enabled(With(app): With<Arc<App>>, Form(Switch { skill, enabled }): Form<Switch>) -> Response {
     answer(app, move |app| {
         require_listed(app, &skill)?;
-        let _alone = lock(&app.editing);
+        let _alone = locked(&app.editing);
         switch::set_enabled(&app.repository, &skill, enabled)?;
         let name = parts::encoded(&skill);
         Ok(Redirect::to(&format!("/?changed={name}#skill-{name}")).into_response())
