@@ -72,7 +72,7 @@ pub(super) fn draft(scope: &Scope, var: &str, digest: &str, kind: EffectKind, ru
         outcome: Fate::Unknown,
         status: None,
         settled_at: None,
-        acknowledged: false,
+        unlisted: kind == EffectKind::Pay && scope.permit.mode == Mode::Write,
     }
 }
 
@@ -104,7 +104,7 @@ pub(super) async fn open(scope: &Arc<Scope>, intent: Intent, known: HashSet<Stri
                 return Ok(earlier);
             }
             let mut unknown = kept.intents.iter().filter(|earlier| is_like(earlier) && !known.contains(&earlier.id));
-            if let Some(Intent { id, run, .. }) = unknown.find(|earlier| may_pay_again(&intent, earlier, last_ok)) {
+            if let Some(Intent { id, run, .. }) = unknown.find(|earlier| may_pay_again(&intent, earlier)) {
                 let message = format!("this payment is not sent: the run {run} paid and has not ended well, so the skill's files may not show that");
                 let fix = format!(
                     "bring the files up to date, as by that run's change.patch, then run `{} --sent`",
@@ -126,9 +126,9 @@ fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
     if new.run == earlier.run || earlier.outcome == Fate::NotSent {
         return false;
     }
-    let sent_since_ok = is_sent_since(earlier, last_ok);
+    let sent_since_ok = earlier.outcome == Fate::Sent && last_ok.is_none_or(|ok| ok < earlier.at);
     // That run delivered no files, so the skill's own list lacks the request, however much later it runs again.
-    if sent_since_ok && is_identical(new, earlier) {
+    if (sent_since_ok || is_unlisted(earlier)) && is_identical(new, earlier) {
         return true;
     }
     if let Some((slot, earlier_slot)) = new.slot.zip(earlier.slot) {
@@ -145,19 +145,14 @@ fn repeats(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
     }
 }
 
-fn is_sent_since(earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
-    earlier.outcome == Fate::Sent && last_ok.is_none_or(|ok| ok < earlier.at)
+fn is_unlisted(earlier: &Intent) -> bool {
+    earlier.outcome == Fate::Sent && earlier.unlisted
 }
 
 /// Whether `new` may be `earlier` in other words, asked for by a skill whose own list of payments was lost with its run.
-fn may_pay_again(new: &Intent, earlier: &Intent, last_ok: Option<Timestamp>) -> bool {
-    let is_listed_payment = |intent: &Intent| intent.kind == EffectKind::Pay && intent.request_mark.is_some();
+fn may_pay_again(new: &Intent, earlier: &Intent) -> bool {
     let is_same_try = new.run == earlier.run || new.workflow.is_some() && new.workflow == earlier.workflow;
-    is_listed_payment(new)
-        && is_listed_payment(earlier)
-        && !is_same_try
-        && !earlier.acknowledged
-        && is_sent_since(earlier, last_ok)
+    new.unlisted && is_unlisted(earlier) && !is_same_try
 }
 
 pub(super) fn is_identical(new: &Intent, earlier: &Intent) -> bool {
@@ -211,7 +206,7 @@ pub fn settle(store: &mut Store, id: &str, outcome: Fate) -> Result<Listed> {
             if intent.outcome == Fate::Unknown {
                 (intent.outcome, intent.settled_at) = (outcome, Some(Timestamp::now()));
             }
-            intent.acknowledged = outcome == Fate::Sent;
+            intent.unlisted = false;
             let intent = intent.clone();
             state.put(&skill, &kept);
             return Ok(Listed { skill, intent });

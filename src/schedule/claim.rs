@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use crate::config::EffectKind;
 use crate::env::Env;
 use crate::error::{Error, Result, Status};
 use crate::finding::{Finding, Severity};
 use crate::record::Record;
 use crate::scope::Scope;
-use crate::state::{Attempt, Durability, LastOutput, SlotClaim, Slots, Standing, Store, Summary};
+use crate::state::{Attempt, Durability, Intents, LastOutput, SlotClaim, Slots, Standing, Store, Summary};
 
 pub const SLOT_TAKEN: &str = "schedule.slot-taken";
 const CLAIMS_KEPT: usize = 16;
@@ -116,9 +117,13 @@ pub async fn finish(
         notified: record.tally.notifications.iter().filter_map(|message| message.mark.clone()).collect(),
     };
     let claimed = claim.is_some();
-    let kept =
-        Store::with(scope, move |store, scope| keep(store, &scope.permit.skill, &summary, output.as_ref(), claimed))
-            .await;
+    let payments = record.tally.effects.iter().filter(|effect| effect.kind == EffectKind::Pay.to_string());
+    let listed: Vec<_> =
+        payments.filter(|_| record.status == Status::Ok).filter_map(|effect| effect.id.clone()).collect();
+    let kept = Store::with(scope, move |store, scope| {
+        keep(store, &scope.permit.skill, &summary, output.as_ref(), &listed, claimed)
+    })
+    .await;
     kept.map_err(|mut error| {
         let (severity, loss) = match claimed {
             true => (Severity::Medium, "the run's claim stays open, so its slot may run again"),
@@ -131,14 +136,16 @@ pub async fn finish(
     })
 }
 
+/// `listed` are the ids of the payments that the run knew of, if its files were delivered.
 pub fn keep(
     store: &mut Store,
     skill: &str,
     summary: &Summary,
     output: Option<&LastOutput>,
+    listed: &[String],
     claimed: bool,
 ) -> Result<()> {
-    let durability = if claimed { Durability::Synced } else { Durability::Cached };
+    let durability = if claimed || !listed.is_empty() { Durability::Synced } else { Durability::Cached };
     store.update(durability, &format!("Record a run of {skill}: {}", summary.status), |state| {
         let before = Standing::or_fresh(state.view.get(skill))?;
         if before.last.as_ref().is_some_and(|last| last.run == summary.run) {
@@ -149,6 +156,11 @@ pub fn keep(
             let own = slots.claims.iter_mut().filter(|claim| claim.run == summary.run);
             own.for_each(|claim| claim.status = Some(summary.status));
             state.put(skill, &slots);
+        }
+        if !listed.is_empty() {
+            let mut kept = state.view.get::<Intents>(skill)?;
+            kept.intents.iter_mut().for_each(|intent| intent.unlisted &= !listed.contains(&intent.id));
+            state.put(skill, &kept);
         }
         state.put(skill, &before.after(summary));
         output.into_iter().for_each(|output| state.put(skill, output));

@@ -67,9 +67,9 @@ pub struct Intent {
     pub status: Option<u16>,
     /// When the operator gave the outcome, where the run could not.
     pub settled_at: Option<Timestamp>,
-    /// The operator has said that it was sent, and so answers for the skill's own list of what is.
+    /// A payment that the skill's own list may lack: no run that knew of it has ended well, nor has it been settled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub acknowledged: bool,
+    pub unlisted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -135,6 +135,20 @@ fn after_a_payment_whose_files_were_lost_no_other_goes_until_the_operator_has_se
 }
 
 #[test]
+fn a_run_that_ends_well_and_knows_nothing_of_a_lost_payment_does_not_let_it_go_again() {
+    let world = World::new(&[PAY], r#"eval "$var""#);
+    let run = |script| world.project.skillgate(&["run", "s", "--var", script]);
+    run("post pay a; exit 1").exits(1);
+    run("true").exits(0);
+    run("post pay a-in-other-words").exits(3).says("effect.payment-unlisted");
+    run("post pay a").exits(0).says("effect.already-sent");
+    assert_eq!(world.sent(), ["/pay a"]);
+    run("post pay b").exits(0);
+    run("post pay c").exits(0);
+    assert_eq!(world.sent(), ["/pay a", "/pay b", "/pay c"]);
+}
+
+#[test]
 fn a_run_that_meets_anothers_request_on_its_way_sends_nothing_and_is_told_to_wait() {
     let held = std::sync::Arc::new(std::sync::RwLock::new(()));
     let (gate, closed) = (held.clone(), held.write().unwrap());

@@ -230,7 +230,7 @@ impl<'a> Chain<'a> {
     async fn keep(&self, record: &ChainRecord, claimed: bool) -> Result<()> {
         let class = self.shape.skills().map(|skill| self.config.class_of(skill)).max();
         let summary = record.summary(class, Attempt::of(self.env));
-        self.update(move |store, label| schedule::keep(store, label, &summary, None, claimed)).await
+        self.update(move |store, label| schedule::keep(store, label, &summary, None, &[], claimed)).await
     }
 
     fn start_record(&self) -> ChainRecord {
