@@ -191,8 +191,14 @@ impl Remote {
     /// Moves a branch forward to `commit`, or makes it. Where no clear answer comes, it looks whether the push landed.
     pub fn push(&self, commit: &str, branch: &str) -> Result<()> {
         let Err(error) = self.push_with(commit, branch, &[]) else { return Ok(()) };
-        let holds = |tip: String| self.holds(&tip, commit);
-        if error.has_rule(UNREACHABLE) && self.fetch(branch)?.is_some_and(holds) { Ok(()) } else { Err(error) }
+        if !error.has_rule(UNREACHABLE) {
+            return Err(error);
+        }
+        match self.fetch(branch) {
+            Ok(Some(tip)) if self.holds(&tip, commit) => Ok(()),
+            Ok(_) => Err(error),
+            Err(also) => Err(Error { findings: [error.findings, also.findings].concat(), ..error }),
+        }
     }
 
     pub(super) fn holds(&self, tip: &str, commit: &str) -> bool {

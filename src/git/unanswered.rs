@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Remote;
-use super::retry::{RACED, REJECTED};
+use super::retry::UNREACHABLE;
 use crate::error::{Error, Result};
 use crate::finding::Finding;
 
@@ -19,7 +19,7 @@ impl<T> Default for Unanswered<T> {
 impl<T> Unanswered<T> {
     pub fn push(&mut self, remote: &Remote, commit: &str, branch: &str, gain: T) -> Result<T> {
         let Err(error) = remote.push(commit, branch) else { return Ok(gain) };
-        if !error.has_rule(RACED) && !error.has_rule(REJECTED) {
+        if error.has_rule(UNREACHABLE) {
             self.0.insert(commit.to_owned(), gain);
         }
         Err(error)

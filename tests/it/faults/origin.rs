@@ -148,6 +148,17 @@ fn a_commit_whose_reply_is_lost_lands_once_and_is_in_doubt_while_origin_stays_aw
 }
 
 #[test]
+fn a_commit_that_origin_denies_is_not_in_doubt() {
+    let mut project = published("mode: write", ADD_TO_LOG);
+    let root = project.beside("");
+    let server =
+        Server::start(move |request| if is_push(request) { Reply::new(403, "") } else { backend(&root, request) });
+    serve_at(&mut project, &server.url());
+    project.config("skills: { job: { deliver: commit } }");
+    project.skillgate(&["run", "job", "--var=one"]).exits(1).says("git.denied").never_says("git.in-doubt");
+}
+
+#[test]
 fn a_summary_whose_reply_is_lost_is_kept_once_though_another_run_comes_between() {
     let mut project = published("", "true");
     enter_job(&mut project);
