@@ -154,11 +154,13 @@ pub fn main() -> ExitCode {
     let Cli { repository: named, json, command } = Cli::parse();
     let env = Env::of_process();
     let here = folder(Path::new(""), named.as_deref().unwrap_or(Path::new(".")), "-C");
-    let found = here.as_deref().ok().map(|here| if named.is_some() { here } else { repository::around(here, &env) });
-    let (console, found) = (Console::new(&env, found), found.map(Path::to_owned));
+    let found = here.and_then(|here| {
+        let repository = if named.is_some() { &here } else { repository::around(&here, &env)? };
+        Ok((repository.to_owned(), here))
+    });
+    let console = Console::new(&env, found.as_ref().ok().map(|(repository, _)| &**repository));
     let is_exec = matches!(command, Command::Exec(_));
-    let result = here.and_then(|here| {
-        let repository = found.unwrap_or_else(|| here.clone());
+    let result = found.and_then(|(repository, here)| {
         if repository != here {
             console.note(&format!("The repository is {}. For this folder alone, pass `-C .`", repository.display()));
         }

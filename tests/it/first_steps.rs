@@ -51,6 +51,21 @@ fn a_subfolder_with_skills_of_its_own_is_a_repository_but_a_runtimes_folder_is_n
 }
 
 #[test]
+fn what_a_run_has_written_in_a_subfolder_does_not_replace_the_policy_above_it() {
+    let copy = "mkdir -p src/skills; cp -r skills/look src/skills";
+    for script in ["mkdir src; echo 'version: 1' > src/skillgate.yml", copy] {
+        let project = Project::new();
+        project.config("version: 1").script("look", "", "echo seen").script("plant", "mode: write", script).commit();
+        project.run("plant").exits(0);
+        for folder in ["src", "src/deeper"] {
+            from(&project, folder, &["run", "look"]).exits(2).says("usage.which-repository").prints("");
+        }
+        from(&project, "src", &["run", "look", "-C", ".."]).exits(0).prints("seen\n");
+        from(&project, "src", &["run", "../skills/look", "-C", "."]).exits(0).prints("seen\n");
+    }
+}
+
+#[test]
 fn the_search_ends_at_another_work_tree_at_the_home_and_at_a_folder_that_anyone_can_write() {
     let mut project = Project::new();
     project.config("version: 1").script("hello", "", "true");
