@@ -23,7 +23,7 @@ pub fn applies(request: &Request, env: &Env) -> Result<bool> {
     let is_withheld = |file: PathBuf| match config.class_of(&find::folder_name(&file)) {
         DataClass::Confidential => true,
         DataClass::Private if is_public => {
-            Skill::load(policy, &file).ok().is_none_or(|skill| can_sign_in(config.keys_for(&skill), env))
+            Skill::load(policy, &file).ok().is_none_or(|skill| has_access(config.keys_for(&skill), &config, env))
         }
         _ => false,
     };
@@ -35,10 +35,12 @@ pub fn applies(request: &Request, env: &Env) -> Result<bool> {
     }
 }
 
-/// Without that, a run in a public repository sees only what anyone can.
-fn can_sign_in(keys: Keys, env: &Env) -> bool {
+/// Without a secret, a server or a way into a private network, a run can fetch only what anyone can.
+fn has_access(keys: Keys, config: &Config, env: &Env) -> bool {
     keys.requires.unwrap_or_default().0.iter().any(|secret| env.get(&secret.name).is_some())
         || !keys.mcp.unwrap_or_default().0.is_empty()
+        || !keys.egress.unwrap_or_default().0.is_empty()
+            && config.hosts.values().any(|facts| facts.allow_private_address)
 }
 
 /// Adds `shown-dir`, which a workflow may upload for all who can read the log.
