@@ -63,6 +63,15 @@ impl Site {
             let word = if payments(bank).contains(&bill.to_string()) { "--sent" } else { "--not-sent" };
             project.skillgate(&["effects", "settle", unsettled["effects"][0]["id"].as_str().unwrap(), word]).exits(0);
             ended = self.job(bill, 3).finish();
+        } else if ended.stderr.contains("effect.payment-unlisted") {
+            // The last bill's runner died between its delivery and its summary, which the state cannot show.
+            let all = project.skillgate(&["effects", "--all", "--json"]).exits(0).json();
+            let last = all["effects"].as_array().unwrap().last().unwrap();
+            let folder = project.path(".skillgate/runs").join(last["run"].as_str().unwrap());
+            assert_eq!(payments(bank).last(), Some(&(bill - 1).to_string()));
+            assert_eq!(aftermath::stored(project, &folder)["var"], (bill - 1).to_string());
+            project.skillgate(&["effects", "settle", last["id"].as_str().unwrap(), "--sent"]).exits(0);
+            ended = self.job(bill, 3).finish();
         }
         aftermath::check(project, &ended.exits(0));
     }
