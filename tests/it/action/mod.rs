@@ -149,6 +149,8 @@ fn a_public_log_shows_what_a_secret_could_fetch_only_if_its_class_is_public() {
         (false, "data-class: public\n", "requires: EXA_API_KEY", true),
         (false, "", "requires: XAI_API_KEY?", true),
         (true, "", "requires: EXA_API_KEY", true),
+        (false, "hosts: { wiki.test: { allow-private-address: true } }\n", "egress: wiki.test", false),
+        (false, "", "egress: wiki.test", true),
     ] {
         let mut project = job("push", &json!({ "repository": { "private": is_private } }));
         project.set("EXA_API_KEY", "made-up-key-5c1e7a90").script("mail", keys, "echo letter$((4700 + 11))");
