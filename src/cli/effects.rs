@@ -48,7 +48,7 @@ pub fn main(arguments: &Arguments, Invocation { repository, env, json, console, 
         }
     };
     if *json {
-        console.json(&serde_json::json!({ "effects": shown }));
+        console.json(&std::collections::BTreeMap::from([("effects", shown)]));
         return Ok(0);
     }
     shown.iter().for_each(|listed| console.say(&line(listed)));

@@ -190,7 +190,7 @@ pub fn list(store: &mut Store) -> Result<Vec<Listed>> {
     for (skill, kept) in store.look()?.all::<Intents>()? {
         all.extend(kept.intents.into_iter().map(|intent| Listed { skill: skill.clone(), intent }));
     }
-    all.sort_by_key(|listed| listed.intent.at);
+    all.sort_by_cached_key(|listed| listed.intent.at);
     Ok(all)
 }
 

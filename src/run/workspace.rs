@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
+use futures_util::future::{OptionFuture, join};
 use tokio::task::spawn_blocking;
 
 use super::given::{fellows, today, trigger_event, variables};
@@ -70,10 +70,10 @@ impl Workspace {
         let site = site.await.context("staging stopped")??;
         let usual = site.usual_layout(scope, plan.skill.folder());
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
-        let staging = spawn_blocking(move || {
+        let fill = move || {
             let _still = crate::deliver::hold_still(&staged)?;
             Stage::create(site, &staged, &skill_dir, &fellows)
-        });
+        };
 
         let has_event = event.is_some();
         let files: Vec<_> = (event.map(|event| (layout::EVENT_FILE.to_owned(), event)).into_iter())
@@ -87,8 +87,10 @@ impl Workspace {
             Sandbox::start(scope, setup)
         };
         // A sandbox starts while the stage fills. It runs nothing yet, and gives way if the stage needs other mounts.
-        let early = OptionFuture::from(usual.as_ref().map(start)).await;
-        let stage = Arc::new(staging.await.context("staging stopped")??);
+        // bwrap goes first: it takes longer than git, and would otherwise wait behind it for a core.
+        let early = OptionFuture::from(usual.as_ref().map(start));
+        let (early, stage) = join(early, async { spawn_blocking(fill).await }).await;
+        let stage = Arc::new(stage.context("staging stopped")??);
         let (sandbox, listener) = match early.filter(|_| usual.as_ref() == Some(&stage.layout)) {
             Some(started) => started?,
             None => start(&stage.layout).await?,
