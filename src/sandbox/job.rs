@@ -24,6 +24,7 @@ use crate::secret::Scrubber;
 const GRACE: Duration = Duration::from_millis(500);
 const CHUNK: usize = 32 << 10;
 const MAX_COLLECTED: usize = 64 << 10;
+const NO_INPUT: &str = "cannot prepare a command's input";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
@@ -46,7 +47,7 @@ pub enum Piece {
 
 /// Dropping it before its end kills the process and its group.
 pub struct Job<'a> {
-    pub(super) sandbox: &'a Sandbox,
+    sandbox: &'a Sandbox,
     id: u64,
     /// By `Stream`, while each is open.
     pipes: [Option<Pipe>; 2],
@@ -54,7 +55,7 @@ pub struct Job<'a> {
     /// With the time at which `GRACE` is over.
     exit: Option<(Exit, Instant)>,
     /// The file that is its stdin, and where its notes begin.
-    pub(super) input: Option<(File, u64)>,
+    input: Option<(File, u64)>,
 }
 
 struct Pipe {
@@ -67,16 +68,30 @@ struct Pipe {
 impl Sandbox {
     /// Runs a program with `input` on its stdin.
     pub fn spawn_with(&self, argv: &[OsString], input: &[u8], folder: &Path, streams: Streams) -> Result<Job<'_>> {
-        let input = self.input_file(input)?;
-        let mut job = self.spawn(argv, input.0.as_fd(), None, folder, streams)?;
-        job.input = Some(input);
+        self.spawn_reading(argv, input, None, folder, streams)
+    }
+
+    /// The same, with `third` as for `spawn`.
+    pub(super) fn spawn_reading(
+        &self,
+        argv: &[OsString],
+        input: &[u8],
+        third: Option<BorrowedFd>,
+        folder: &Path,
+        streams: Streams,
+    ) -> Result<Job<'_>> {
+        let file = self.guest.input_file().context(NO_INPUT)?;
+        let length = self.write_input(&file, input)?;
+        let mut job = self.spawn(argv, file.as_fd(), third, folder, streams)?;
+        job.input = Some((file, length));
         Ok(job)
     }
 
-    /// With its length once redacted.
-    pub(super) fn input_file(&self, input: &[u8]) -> Result<(File, u64)> {
+    /// Gives its length once redacted.
+    fn write_input(&self, file: &File, input: &[u8]) -> Result<u64> {
         let input = self.redactor.bytes(input);
-        Ok((self.guest.input_file(&input).context("cannot prepare a command's input")?, input.len() as u64))
+        file.write_all_at(&input, 0).context(NO_INPUT)?;
+        Ok(input.len() as u64)
     }
 
     /// Runs a program, and gives the pipe to its stdin. Write only redacted text to it.
@@ -184,6 +199,14 @@ impl Job<'_> {
         if self.exit.is_none() {
             let _ = self.sandbox.guest.order(&Order::Kill { id: self.id }, &[]);
         }
+    }
+
+    /// For a process that was started with an empty input, and has yet to read it.
+    pub(super) fn supply(&mut self, input: &[u8]) -> Result<()> {
+        if let Some((file, length)) = &mut self.input {
+            *length = self.sandbox.write_input(file, input)?;
+        }
+        Ok(())
     }
 
     /// Whether the process has read any of its input. It shares the file's offset with us.

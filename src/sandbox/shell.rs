@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::{Job, Sandbox, Streams};
@@ -40,10 +39,7 @@ impl Sandbox {
     pub fn spare_shell(&self) -> Result<Spare<'_>> {
         let argv = ["bash", "-c", &format!("{WAIT} {LOADER}"), "bash"].map(OsString::from);
         let (wait, go) = io::pipe().context("cannot make a pipe")?;
-        let (input, _) = self.input_file(b"")?;
-        let mut job =
-            self.spawn(&argv, input.as_fd(), Some(wait.as_fd()), Path::new(layout::WORKSPACE), Streams::Merged)?;
-        job.input = Some((input, 0));
+        let job = self.spawn_reading(&argv, b"", Some(wait.as_fd()), Path::new(layout::WORKSPACE), Streams::Merged)?;
         Ok(Spare { job, go })
     }
 }
@@ -54,11 +50,7 @@ impl<'a> Spare<'a> {
         let quoted = folder.to_string_lossy().replace('\'', r"'\''");
         let enter = format!("builtin cd '{quoted}' 2>/dev/null; unset OLDPWD; export OLDPWD; ");
         let enter = if folder == layout::WORKSPACE { "" } else { &enter };
-        let script = self.job.sandbox.redactor.bytes(format!("{enter}{script}\0").as_bytes());
-        if let Some((file, length)) = &mut self.job.input {
-            file.write_all_at(&script, 0).context("cannot prepare a command's input")?;
-            *length = script.len() as u64;
-        }
+        self.job.supply(format!("{enter}{script}\0").as_bytes())?;
         let _ = self.go.write_all(b"\n");
         Ok(self.job)
     }

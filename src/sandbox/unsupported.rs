@@ -20,7 +20,7 @@ impl Guest {
         match *self {}
     }
 
-    pub fn input_file(&self, _: &[u8]) -> io::Result<File> {
+    pub fn input_file(&self) -> io::Result<File> {
         match *self {}
     }
 

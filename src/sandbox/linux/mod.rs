@@ -71,8 +71,8 @@ impl Guest {
         send(&self.channel, order, descriptors)
     }
 
-    pub fn input_file(&self, bytes: &[u8]) -> io::Result<File> {
-        memory_file(bytes)
+    pub fn input_file(&self) -> io::Result<File> {
+        memory_file(b"")
     }
 
     /// `EXCL` follows no link, and opens nothing that the sandbox has put there.
