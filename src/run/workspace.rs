@@ -19,7 +19,7 @@ use crate::model::Model;
 use crate::notify::Notifier;
 use crate::sandbox::{Sandbox, Setup};
 use crate::skill::Engine;
-use crate::stage::{Layout, Site, Stage};
+use crate::stage::{Layout, Plot, Stage};
 use crate::tools::Toolbox;
 
 /// What is in charge of the sandbox.
@@ -65,14 +65,14 @@ impl Workspace {
         let handed = plan.handover.as_ref().map(|handover| handover.outputs.clone()).unwrap_or_default();
         let fellows = fellows(plan, &handed).await?;
         let staged = scope.clone();
-        let site = spawn_blocking(move || Site::create(&staged));
+        let plot = spawn_blocking(move || Plot::create(&staged));
         let (authority, event) = (Authority::new()?, trigger_event(plan)?);
-        let site = site.await.context("staging stopped")??;
-        let usual = site.usual_layout(scope, plan.skill.folder());
+        let plot = plot.await.context("staging stopped")??;
+        let usual = plot.usual_layout(scope, plan.skill.folder(), !fellows.is_empty());
         let (staged, skill_dir) = (scope.clone(), plan.skill.folder().to_owned());
         let fill = move || {
             let _still = crate::deliver::hold_still(&staged)?;
-            Stage::create(site, &staged, &skill_dir, &fellows)
+            Stage::create(plot, &staged, &skill_dir, &fellows)
         };
 
         let has_event = event.is_some();

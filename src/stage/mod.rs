@@ -59,7 +59,7 @@ pub struct Mount {
 }
 
 /// A stage's folders, still empty.
-pub struct Site {
+pub struct Plot {
     temp: Temp,
     root: PathBuf,
     /// Absent in read-only mode.
@@ -67,7 +67,7 @@ pub struct Site {
     mounts: Vec<Mount>,
 }
 
-impl Site {
+impl Plot {
     /// It blocks.
     pub fn create(scope: &Scope) -> Result<Self> {
         let writable = scope.permit.mode == Mode::Write;
@@ -80,8 +80,11 @@ impl Site {
         Ok(Self { temp, root, packs, mounts })
     }
 
-    /// What the layout will be if the skill is among the staged files, and nothing else needs a mount.
-    pub fn usual_layout(&self, scope: &Scope, skill_dir: &Path) -> Option<Layout> {
+    /// What the layout will be if the skill is among the staged files, unless something else is to be mounted too.
+    pub fn usual_layout(&self, scope: &Scope, skill_dir: &Path, has_extras: bool) -> Option<Layout> {
+        if !scope.permit.paths.share.patterns().is_empty() || has_extras && self.packs.is_some() {
+            return None;
+        }
         let inside = skill_dir.canonicalize().ok()?.strip_prefix(&scope.repository).ok().map(in_workspace)?;
         Some(Layout { mounts: self.mounts.clone(), skill_dir: inside })
     }
@@ -89,8 +92,8 @@ impl Site {
 
 impl Stage {
     /// It blocks. `skill_dir` is the host folder of the active `SKILL.md`. `extras` are shown read-only.
-    pub fn create(site: Site, scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
-        let Site { temp, root, packs, mut mounts } = site;
+    pub fn create(plot: Plot, scope: &Scope, skill_dir: &Path, extras: &[(PathBuf, Vec<u8>)]) -> Result<Self> {
+        let Plot { temp, root, packs, mut mounts } = plot;
         let Scope { env, repository: host, .. } = scope;
         let writable = packs.is_some();
 
